@@ -1,0 +1,1 @@
+"""Questions put to a ledger: each module reads evidence, calls `fitting` and returns a result."""

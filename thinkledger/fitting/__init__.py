@@ -1,0 +1,1 @@
+"""Statistics on arrays and records. Pure: no files, no ledger, no global random state."""

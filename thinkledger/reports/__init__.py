@@ -1,0 +1,1 @@
+"""Charts, the HTML page and terminal tables. Draws numbers and computes none."""

@@ -1,0 +1,1 @@
+"""Making attempts: problems, prompts, budget methods, engines, grading and the sweep."""

@@ -1,0 +1,1 @@
+"""The vocabulary, records and errors that the other packages share."""

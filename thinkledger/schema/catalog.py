@@ -1,0 +1,90 @@
+"""What is known about sources, models, benchmarks, prices and devices."""
+
+from datetime import date
+
+from sqlmodel import Field
+
+from thinkledger.schema.record import Record
+from thinkledger.schema.vocabulary import ModelType, NameKind
+
+
+class Source(Record):
+    id: str = Field(min_length=1)
+    title: str | None = None
+    url: str | None = None
+    credit: str | None = None
+    """Authors and licence, where they must be named."""
+
+
+class PrintedFit(Record):
+    """A fit as a source prints it, kept so that it can be checked against the source's own points."""
+
+    source_id: str
+    series: str
+    form: str
+    params: str
+    """A JSON object, with the form's parameter names."""
+    proxy_scale: float = Field(default=1, gt=0)
+    """The source divides the proxy value by this before it applies the form."""
+    r2: float | None = None
+    exact_location: str
+
+
+class Model(Record):
+    name: str = Field(min_length=1)
+    family: str | None = None
+    type: ModelType | None = None
+    parameters_billion: float | None = Field(default=None, gt=0)
+    active_parameters_billion: float | None = Field(default=None, gt=0)
+    """For a mixture of experts: those that one token passes through."""
+
+
+class Benchmark(Record):
+    name: str = Field(min_length=1)
+    n_problems: int | None = Field(default=None, gt=0)
+    contamination: str | None = None
+    """What is known, with its source."""
+
+
+class Alias(Record):
+    kind: NameKind
+    key: str
+    """`name_key` of a spelling."""
+    name: str
+
+
+class Price(Record):
+    """Dollars are always derived from one of these. Thinking tokens are billed as output."""
+
+    model: str = Field(min_length=1)
+    as_of: date
+    source_id: str
+    usd_per_million_input_tokens: float | None = Field(default=None, ge=0)
+    usd_per_million_output_tokens: float | None = Field(default=None, ge=0)
+    usd_per_gpu_hour: float | None = Field(default=None, ge=0)
+    notes: str | None = None
+
+
+class LatencyProfile(Record):
+    """Seconds for one request, linear in its tokens, while `concurrency` requests run together."""
+
+    model: str
+    engine: str
+    hardware: str
+    concurrency: int = Field(gt=0)
+    base_seconds: float
+    seconds_per_prompt_token: float
+    seconds_per_output_token: float
+    residual_seconds: float = Field(ge=0)
+    """Standard deviation of the measurements around the plane."""
+    r2: float | None = None
+    n_measurements: int
+    max_prompt_tokens: int
+    max_output_tokens: int
+    """With `max_prompt_tokens`, the range that was measured. Past it the mapping extrapolates."""
+    measured_at: str
+
+    def seconds(self, prompt_tokens: float, output_tokens: float) -> float:
+        """Spliced tokens are read, not generated, so they belong in `prompt_tokens`."""
+        reading = self.seconds_per_prompt_token * prompt_tokens
+        return max(0.0, self.base_seconds + reading + self.seconds_per_output_token * output_tokens)

@@ -1,0 +1,163 @@
+"""A run's attempts as arrays, and the one place that decides what an attempt is at a given budget."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from thinkledger.schema.attempts import Problem, Run
+from thinkledger.schema.vocabulary import NATURAL, STATUSES, Budget, Status
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Bools = NDArray[np.bool_]
+
+NO_VOTE = -1
+RIGHT_VOTE = 0
+"""All right answers to a problem are equal to each other, so they share this vote."""
+
+ROW = np.dtype(
+    [
+        ("status", np.int8),
+        ("vote", np.int64),
+        ("tokens", np.float64),
+        ("prompt_tokens", np.float64),
+        ("thinking_tokens", np.float64),
+        ("spliced_tokens", np.float64),
+        ("reward", np.float64),
+        ("truncated", np.bool_),
+        ("over_budget", np.bool_),
+    ]
+)
+_NO_ROW = np.array(
+    (STATUSES.index("no-answer"), NO_VOTE, np.nan, np.nan, np.nan, 0, np.nan, False, False), ROW
+)
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """One run at one budget. Arrays are (problems, samples); unknown numbers are NaN.
+
+    Problems are in the order of `RunAttempts.problems`. Read a cell only where `present`.
+    """
+
+    budget: Budget
+    present: Bools
+    stated: Bools
+    """A row names this very budget: for a probed trace, a probe was made here."""
+    status: NDArray[np.int8]
+    """An index into `STATUSES`."""
+    vote: Ints
+    """Equal within a problem for equal answers; `NO_VOTE` where there is no answer."""
+    tokens: Floats
+    prompt_tokens: Floats
+    thinking_tokens: Floats
+    spliced_tokens: Floats
+    reward: Floats
+    truncated: Bools
+    over_budget: Bools
+
+    def has_status(self, status: Status) -> Bools:
+        matches: Bools = self.status == STATUSES.index(status)
+        return matches & self.present
+
+    @property
+    def correct(self) -> Bools:
+        return self.has_status("correct")
+
+    @property
+    def n_samples(self) -> Ints:
+        """(problems,)"""
+        counts: Ints = self.present.sum(axis=1)
+        return counts
+
+    def per_problem(self, values: Floats | Bools) -> Floats:
+        """(problems,) means over the samples; NaN where a problem has none, or a value is unknown."""
+        totals = np.where(self.present, values, 0).sum(axis=1)
+        means: Floats = totals / np.where(self.n_samples > 0, self.n_samples, np.nan)
+        return means
+
+    def mean(self, values: Floats | Bools) -> float | None:
+        """The mean with each attempted problem weighing the same; None if any value is unknown."""
+        means = self.per_problem(values)[self.n_samples > 0]
+        return float(means.mean()) if means.size and not np.isnan(means).any() else None
+
+
+@dataclass(frozen=True)
+class RunAttempts:
+    """Every attempt of a run, without its text. A run of counts has problems and no rows."""
+
+    run: Run
+    problems: tuple[Problem, ...]
+    budgets: tuple[Budget, ...]
+    """Those that rows name, in `budget_order`."""
+    sample_ids: Ints
+    """(problems, samples): the stored number of each sample, rising; -1 pads shorter problems."""
+    row_keys: Ints
+    """(rows,), rising: flat index into `sample_ids` × len(budgets) + index into `budgets`."""
+    rows: NDArray[np.void]
+    """(rows,) of `ROW`."""
+
+    @property
+    def token_budgets(self) -> tuple[int, ...]:
+        return tuple(budget for budget in self.budgets if isinstance(budget, int))
+
+    @property
+    def has_votes(self) -> bool:
+        """False where another tool scored the attempts and their answers are not known."""
+        answered = self.rows["status"] != STATUSES.index("no-answer")
+        return bool(self.rows.size and (self.rows["vote"][answered] != NO_VOTE).all())
+
+    def at(self, budget: Budget) -> Outcomes:
+        """What each attempt is at `budget`.
+
+        An attempt whose end is known has a value at every token budget: its end if that fits, else
+        the row of that budget, else its last earlier answer, else no answer. Any other attempt is
+        present only where a row names the budget, so an unfinished sweep is never scored as wrong.
+        """
+        source = self._row_named(budget)
+        stated = source >= 0
+        present = stated
+        cut = np.zeros_like(stated)
+        if isinstance(budget, int):
+            ended = self._ends["tokens"] <= budget
+            cut = (self._ends["tokens"] > budget) & ~stated
+            source = np.where(
+                ended, self._row_named(NATURAL), np.where(cut, self._row_before(budget), source)
+            )
+            present, stated = stated | ended | cut, stated & ~ended
+        rows = self._padded[source]
+        if cut.any():
+            rows["tokens"][cut] = budget
+            rows["prompt_tokens"][cut] = self._ends["prompt_tokens"][cut]
+            rows["thinking_tokens"][cut] = np.minimum(self._ends["thinking_tokens"][cut], budget)
+            rows["truncated"][cut] = True
+        columns = {name: np.ascontiguousarray(rows[name]) for name in ROW.names or ()}
+        return Outcomes(budget=budget, present=present, stated=stated, **columns)
+
+    @cached_property
+    def _padded(self) -> NDArray[np.void]:
+        """The rows and a blank one, which is what the index -1 finds."""
+        return np.append(self.rows, _NO_ROW)
+
+    @cached_property
+    def _ends(self) -> NDArray[np.void]:
+        return self._padded[self._row_named(NATURAL)]
+
+    def _row_named(self, budget: Budget) -> Ints:
+        if budget not in self.budgets:
+            return np.full(self.sample_ids.shape, -1)
+        index = self.budgets.index(budget)
+        return self._last_row_between(index, index)
+
+    def _row_before(self, budget: int) -> Ints:
+        return self._last_row_between(0, sum(earlier < budget for earlier in self.token_budgets) - 1)
+
+    def _last_row_between(self, first: int, last: int) -> Ints:
+        """For each attempt, its last row with a budget index in first..last, or -1."""
+        starts = np.arange(self.sample_ids.size).reshape(self.sample_ids.shape) * len(self.budgets)
+        found = np.searchsorted(self.row_keys, starts + last, side="right") - 1
+        if not self.row_keys.size:
+            return found
+        return np.where((found >= 0) & (self.row_keys[found] >= starts + first), found, -1)

@@ -1,0 +1,58 @@
+"""The closed sets of words. They are stored and printed as written here."""
+
+from typing import Literal, get_args
+
+Grade = Literal["A1", "A2", "A3", "B", "C", "D"]
+Mechanism = Literal["M1", "M2", "M3", "M4"]
+Proxy = Literal["C_tok", "C_samp", "C_usd", "C_flops"]
+Unit = Literal["percent", "elo", "ratio"]
+Kind = Literal["level", "change", "relative-change"]
+TokenBasis = Literal["cap", "mean"]
+Status = Literal["correct", "wrong", "no-answer", "grader-timeout"]
+AnswerType = Literal["math", "choice", "yes-no", "text"]
+GradingMode = Literal["answer", "paper"]
+RunState = Literal["running", "finished", "interrupted", "failed"]
+ModelType = Literal["instruction", "math", "reasoning"]
+NameKind = Literal["model", "benchmark"]
+
+Budget = int | str
+"""Tokens, or a label such as `high`, which has an order and is never fitted."""
+
+GRADES: tuple[Grade, ...] = get_args(Grade)
+STATUSES: tuple[Status, ...] = get_args(Status)
+FITTED_GRADES: frozenset[Grade] = frozenset({"A1", "A2", "A3", "B"})
+READING_ERROR_POINTS: dict[Grade, float] = {"A1": 0, "A2": 0, "A3": 1, "B": 2, "C": 0}
+
+MECHANISM_NAMES: dict[Mechanism, str] = {
+    "M1": "internal reasoning",
+    "M2": "external sampling",
+    "M3": "budget forcing",
+    "M4": "adaptive allocation",
+}
+PROXY_UNITS: dict[Proxy, str] = {"C_tok": "tokens", "C_samp": "samples", "C_usd": "usd", "C_flops": "flops"}
+
+MEASURED = "local-run"
+"""The `source_type` of a point that was computed from attempts."""
+
+NATURAL = "natural"
+"""The budget of an attempt that ran to its own end."""
+
+LABEL_ORDER: dict[str, int] = {
+    "none": 0,
+    "minimal": 1,
+    "standard": 1,
+    "low": 2,
+    "medium": 3,
+    "high": 4,
+    "extended": 4,
+    "xhigh": 5,
+    "max": 6,
+    NATURAL: 9,
+}
+
+
+def budget_order(budget: Budget) -> tuple[int, int, str]:
+    """Sort key: numbers first, then known labels by effort, then other labels."""
+    if isinstance(budget, str):
+        return (1, LABEL_ORDER.get(budget.casefold(), LABEL_ORDER[NATURAL] - 1), budget)
+    return (0, budget, "")
