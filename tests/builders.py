@@ -1,0 +1,38 @@
+"""Small ledgers for tests, made through the ledger's own functions."""
+
+from thinkledger.ledger.attempts import add_attempts
+from thinkledger.ledger.runs import add_problems, add_run
+from thinkledger.schema.attempts import Attempt, Problem, Run, Verdict
+from thinkledger.schema.points import Point
+
+
+def point(**fields):
+    return Point(**{"model": "m", "benchmark": "b", "score": 50, "grade": "A1", "source_id": "s"} | fields)
+
+
+def verdict(answer, gold):
+    status = "no-answer" if answer is None else "correct" if answer == gold else "wrong"
+    return Verdict(status, answer, answer, "given" if answer else None, "test")
+
+
+def store_run(ledger, rows, *, name="run", gold="1", levels=None, **fields):
+    """Store rows of (problem, sample, budget, answer, tokens), each with an optional dict of more fields."""
+    rows = list(rows)
+    defaults = {
+        "identity": name,
+        "origin": "import",
+        "model": "m",
+        "benchmark": "b",
+        "created_at": "2026-01-01",
+    }
+    run = add_run(ledger, Run(name=name, **defaults | fields))
+    ids = dict.fromkeys(row[0] for row in rows)
+    add_problems(ledger, run.id, [Problem(str(one), gold, level=(levels or {}).get(one)) for one in ids])
+    add_attempts(
+        ledger,
+        [
+            Attempt(run.id, str(problem), sample, budget, verdict(answer, gold), tokens, **dict(*more))
+            for problem, sample, budget, answer, tokens, *more in rows
+        ],
+    )
+    return run

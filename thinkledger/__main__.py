@@ -1,0 +1,4 @@
+from thinkledger.cli import main
+
+if __name__ == "__main__":
+    main(prog_name="thinkledger")

@@ -1,0 +1,65 @@
+"""Flags that mean the same in every command."""
+
+import math
+from typing import Any
+
+import click
+
+LARGEST_COUNT = 10_000_000
+
+
+def _ledger_file(ctx: click.Context, parameter: click.Parameter, value: str | None) -> str | None:
+    """`--db` may stand before the command's name as well as after it."""
+    return value or ctx.find_root().params.get("db")
+
+
+class Number(click.FloatRange):
+    """A range of finite numbers: click's own lets NaN through."""
+
+    name = "number"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        number = float(super().convert(value, param, ctx))
+        if not math.isfinite(number):
+            self.fail(f"{value} is not a finite number.", param, ctx)
+        return number
+
+
+class CommaList(click.ParamType[tuple[Any, ...]]):
+    """`a,b,c` as a tuple without repeats, each item converted by another type."""
+
+    name = "list"
+
+    def __init__(self, item: click.ParamType[Any]) -> None:
+        self._item = item
+
+    def convert(
+        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
+    ) -> tuple[Any, ...]:
+        if isinstance(value, tuple):
+            return value
+        parts = [part.strip() for part in str(value).split(",") if part.strip()]
+        if not parts:
+            self.fail("the list is empty. Give one or more values, with commas between them.", param, ctx)
+        return tuple(dict.fromkeys(self._item.convert(part, param, ctx) for part in parts))
+
+
+POSITIVE = Number(min=0, min_open=True)
+COUNT = click.IntRange(1, LARGEST_COUNT)
+
+db = click.option(
+    "--db",
+    metavar="FILE",
+    callback=_ledger_file,
+    help="The ledger.  [default: $THINKLEDGER_DB, else ./thinkledger.db]",
+)
+as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+model = click.option("--model", metavar="NAME", help="Only this model.")
+benchmark = click.option("--benchmark", metavar="NAME", help="Only this benchmark.")
+series = click.option("--series", metavar="ID", help="Only this series; `thinkledger series` lists them.")
+run = click.option(
+    "--run", metavar="NAME", help="Only this run, by name or number; `thinkledger runs` lists them."
+)
+seed = click.option(
+    "--seed", type=click.IntRange(min=0), default=0, show_default=True, help="Seed of every random draw."
+)

@@ -1,0 +1,171 @@
+"""Opening a ledger, and transactions on it.
+
+The file keeps SQLite's rollback journal, not WAL: a ledger is then one file that can be mailed, read
+from a read-only folder, or kept on a cluster's network disk.
+"""
+
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+
+import sqlalchemy
+from sqlalchemy.pool import StaticPool
+
+from thinkledger.schema.errors import ThinkledgerError
+
+FORMAT_VERSION = 1
+APPLICATION_ID = int.from_bytes(b"thnk")
+BUSY_TIMEOUT_SECONDS = 300
+OLDEST_SQLITE = (3, 37)
+
+_CAUSES = {
+    sqlite3.SQLITE_FULL: "the disk is full. Free some space and run the command again",
+    sqlite3.SQLITE_IOERR: "the disk refused a read or write. Check its free space and run the command again",
+    sqlite3.SQLITE_READONLY: "the file or its folder is read-only. Allow writing, or pass --db with a copy",
+    sqlite3.SQLITE_BUSY: "another program keeps it locked. Close that one and run the command again",
+    sqlite3.SQLITE_CANTOPEN: "it cannot be opened. Check that its folder exists and that you may use it",
+    sqlite3.SQLITE_NOTADB: "it is not a thinkledger ledger. Pass --db with another file",
+    sqlite3.SQLITE_CORRUPT: "the file is damaged. Restore a copy, or try the sqlite3 program's .recover",
+}
+
+
+class Ledger:
+    """An open ledger, for one thread at a time. `sql` and `raw` are the same connection."""
+
+    def __init__(self, path: Path, raw: sqlite3.Connection) -> None:
+        self.path = path
+        self.raw = raw
+        engine = sqlalchemy.create_engine(
+            "sqlite://", creator=lambda: raw, poolclass=StaticPool, isolation_level="AUTOCOMMIT"
+        )
+        # SQLAlchemy would answer Ctrl-C by closing the connection, before the work at hand is stored.
+        sqlalchemy.event.listen(engine, "handle_error", lambda error: setattr(error, "is_disconnect", False))
+        self.sql = engine.connect()
+
+    @contextmanager
+    def transaction(self, *, keep: bool = True) -> Iterator[None]:
+        """All or nothing; an inner one joins the outer. `keep=False` undoes it all, for a dry run."""
+        with self._begun("BEGIN IMMEDIATE", keep):
+            yield
+
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        """Reads that see one state of the file. Writers wait meanwhile, so compute outside it."""
+        with self._begun("BEGIN", keep=True):
+            yield
+
+    @contextmanager
+    def _begun(self, statement: str, keep: bool) -> Iterator[None]:
+        if self.raw.in_transaction:
+            yield
+            return
+        self.raw.execute(statement)
+        try:
+            yield
+            if keep:
+                self.raw.execute("COMMIT")
+        finally:
+            self.raw.rollback()
+
+
+def ledger_path(path: str | os.PathLike[str] | None = None) -> Path:
+    return Path(path or os.environ.get("THINKLEDGER_DB") or "thinkledger.db").expanduser()
+
+
+def timestamp() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+@contextmanager
+def open_ledger(path: str | os.PathLike[str] | None = None, *, create: bool = False) -> Iterator[Ledger]:
+    """Open `path`, else THINKLEDGER_DB, else ./thinkledger.db, migrating an older format.
+
+    A ledger that this call creates is removed again if nothing was stored in it.
+    """
+    file = ledger_path(path)
+    is_new = not file.exists()
+    if is_new and not create:
+        raise _no_ledger(file)
+    try:
+        with closing(_connect(file, create)) as raw:
+            _prepare(file, raw, create)
+            ledger = Ledger(file, raw)
+            try:
+                yield ledger
+            finally:
+                if is_new:
+                    _remove_if_empty(ledger)
+                ledger.sql.close()
+    except (sqlite3.Error, sqlalchemy.exc.DBAPIError) as error:
+        code = getattr(getattr(error, "orig", error), "sqlite_errorcode", 0) & 0xFF
+        if code not in _CAUSES:
+            raise
+        raise ThinkledgerError(f"{file}: {_CAUSES[code]}.") from error
+
+
+def _no_ledger(file: Path) -> ThinkledgerError:
+    return ThinkledgerError(
+        f"{file}: there is no ledger here. Start one with `thinkledger ingest`, or pass --db with yours."
+    )
+
+
+def _connect(file: Path, create: bool) -> sqlite3.Connection:
+    if sqlite3.sqlite_version_info < OLDEST_SQLITE:
+        raise ThinkledgerError(
+            f"This Python has SQLite {sqlite3.sqlite_version}, and a ledger needs 3.37."
+            " Use a newer build of Python."
+        )
+    # Readers open for writing too: that lets them roll back what a killed writer left half done.
+    address = f"{file.resolve().as_uri()}?mode={'rwc' if create else 'rw'}"
+    return sqlite3.connect(
+        address, uri=True, timeout=BUSY_TIMEOUT_SECONDS, isolation_level=None, check_same_thread=False
+    )
+
+
+def _prepare(file: Path, raw: sqlite3.Connection, create: bool) -> None:
+    if _format_of(file, raw, create) < FORMAT_VERSION:
+        # Imported here because sqlite-utils loads pandas, which most commands never need.
+        from thinkledger.ledger.migrations import migrate
+
+        raw.execute("BEGIN IMMEDIATE")
+        raw.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+        migrate(raw)
+        raw.execute("COMMIT")
+    raw.execute("PRAGMA foreign_keys = ON")
+
+
+def _format_of(file: Path, raw: sqlite3.Connection, create: bool) -> int:
+    owner, version, n_objects = raw.execute(
+        "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)"
+        " FROM pragma_application_id, pragma_user_version"
+    ).fetchone()
+    if not (owner or version or n_objects):
+        # SQLite reads a file of one byte as an empty database, and would overwrite it.
+        if file.stat().st_size == 1:
+            raise ThinkledgerError(f"{file}: {_CAUSES[sqlite3.SQLITE_NOTADB]}.")
+        if not create:
+            raise _no_ledger(file)
+    elif owner != APPLICATION_ID:
+        raise ThinkledgerError(f"{file}: {_CAUSES[sqlite3.SQLITE_NOTADB]}.")
+    elif version > FORMAT_VERSION:
+        raise ThinkledgerError(
+            f"{file}: this ledger has format {version}, and this thinkledger reads up to {FORMAT_VERSION}."
+            " Upgrade thinkledger."
+        )
+    return int(version)
+
+
+def _remove_if_empty(ledger: Ledger) -> None:
+    # Nobody can lose a write by this: SQLite refuses to write to a file that has been unlinked.
+    try:
+        with ledger.transaction(keep=False):
+            tables = ledger.raw.execute(
+                "SELECT name FROM sqlite_schema WHERE type = 'table' AND name != '_sqlite_migrations'"
+            ).fetchall()
+            if not any(ledger.raw.execute(f'SELECT 1 FROM "{name}"').fetchone() for (name,) in tables):
+                ledger.path.unlink()
+    except (OSError, sqlite3.Error):
+        pass  # An empty ledger is harmless, and must not hide the error that left it empty.

@@ -1,0 +1,33 @@
+"""The ledger's format, one migration for each version.
+
+The SQL of a released version is frozen: a change is a new file, a new migration and a new version.
+"""
+
+import sqlite3
+from importlib.resources import files
+
+from sqlite_utils import Database, Migrations
+
+migrations = Migrations("thinkledger")
+
+
+@migrations()
+def format_1(db: Database) -> None:
+    _run_scripts(db, "1-attempts.sql", "1-evidence.sql", "1-views.sql")
+    db.execute("PRAGMA user_version = 1")
+
+
+def migrate(connection: sqlite3.Connection) -> None:
+    """Apply what is pending, inside the caller's transaction."""
+    migrations.apply(Database(connection, execute_plugins=False))
+
+
+def _run_scripts(db: Database, *names: str) -> None:
+    # Statement by statement, because `executescript` would commit the transaction.
+    for name in names:
+        statement = ""
+        for line in (files(__package__) / "sql" / name).read_text(encoding="utf-8").splitlines(keepends=True):
+            statement += line
+            if sqlite3.complete_statement(statement):
+                db.execute(statement)
+                statement = ""

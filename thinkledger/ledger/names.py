@@ -1,0 +1,73 @@
+"""One name for each model and benchmark, whichever way a file or a flag spells it."""
+
+from collections.abc import Iterable
+
+from thinkledger.ledger.connection import Ledger
+from thinkledger.ledger.tables import insert_records, select_records, update_records
+from thinkledger.schema.catalog import Alias
+from thinkledger.schema.errors import ThinkledgerError, unknown_name
+from thinkledger.schema.names import name_key
+from thinkledger.schema.vocabulary import NameKind
+
+_COMMON_BENCHMARKS = {
+    "AIME 2024": ("AIME24",),
+    "AIME 2025": ("AIME25",),
+    "GSM8K": (),
+    "MATH500": (),
+    "GPQA Diamond": ("GPQA D",),
+    "MMLU STEM": (),
+    "ACPBench": (),
+}
+
+
+class Names:
+    """The aliases of a ledger at one moment. The first spelling stored becomes the name."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._names: dict[tuple[NameKind, str], str] = {
+            ("benchmark", name_key(spelling)): name
+            for name, others in _COMMON_BENCHMARKS.items()
+            for spelling in (name, *others)
+        }
+        self._names |= {(alias.kind, alias.key): alias.name for alias in select_records(ledger, Alias)}
+
+    def resolve(self, kind: NameKind, spelling: str) -> str:
+        name = self._names.get((kind, name_key(spelling)), spelling)
+        # A built-in spelling leads to a name that the user may have made an alias in turn.
+        return self._names.get((kind, name_key(name)), name)
+
+    def register(self, kind: NameKind, spelling: str) -> str:
+        """Resolve a spelling that is about to be stored, and remember it if it is new."""
+        key = name_key(spelling)
+        if (kind, key) not in self._names:
+            insert_records(self._ledger, Alias, [Alias(kind=kind, key=key, name=spelling)])
+            self._names[kind, key] = spelling
+        return self.resolve(kind, spelling)
+
+    def match(self, kind: NameKind, spelling: str, known: Iterable[str]) -> str:
+        """The one of `known` that a user means; a model may be named without its publisher."""
+        candidates = set(known)
+        name = self.resolve(kind, spelling)
+        if name in candidates:
+            return name
+        short = [full for full in candidates if name_key(full.rpartition("/")[2]) == name_key(spelling)]
+        if len(short) == 1:
+            return short[0]
+        raise unknown_name(kind, spelling, candidates)
+
+
+def add_alias(ledger: Ledger, kind: NameKind, spelling: str, name: str) -> bool:
+    """Make `spelling`, and all that already means the same, mean `name`. False if it did already."""
+    if not spelling.strip() or not name.strip():
+        raise ThinkledgerError("An alias needs two names, and one of these is empty.")
+    with ledger.transaction():
+        names = Names(ledger)
+        target = names.register(kind, name)
+        former = names.register(kind, spelling)
+        if former == target:
+            return False
+        if not select_records(ledger, Alias, kind=kind, key=name_key(former)):
+            insert_records(ledger, Alias, [Alias(kind=kind, key=name_key(former), name=former)])
+        update_records(ledger, Alias, {"kind": kind, "name": former}, name=target)
+    return True

@@ -1,0 +1,90 @@
+"""Storing and reading points. A stored point is never overwritten, unless it is a run's own summary."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from thinkledger.ledger.connection import Ledger
+from thinkledger.ledger.names import Names
+from thinkledger.ledger.tables import insert_records, select_records, update_records
+from thinkledger.schema.attempts import Run
+from thinkledger.schema.errors import ThinkledgerError
+from thinkledger.schema.points import Point
+from thinkledger.schema.vocabulary import NameKind, Proxy
+
+
+@dataclass(frozen=True)
+class Stored:
+    ids: tuple[str, ...]
+    """One for each point given, whether it was new or not."""
+    added: int
+
+    @property
+    def unchanged(self) -> int:
+        return len(self.ids) - self.added
+
+
+def add_points(ledger: Ledger, points: Iterable[Point]) -> Stored:
+    """Store the points that are new. One that was retracted or superseded is not new."""
+    with ledger.transaction():
+        names = Names(ledger)
+        known = {
+            _renamed(point, names.resolve).fingerprint(): point.id for point in select_records(ledger, Point)
+        }
+        new, ids = [], []
+        for given in points:
+            point = _renamed(given, names.register)
+            fingerprint = point.fingerprint()
+            if fingerprint not in known:
+                known[fingerprint] = fingerprint
+                new.append(point.replace(id=fingerprint))
+            ids.append(known[fingerprint])
+        _refuse_mixed_proxies([*stored_points(ledger), *new], {point.series_id for point in new})
+        insert_records(ledger, Point, new)
+    return Stored(tuple(ids), len(new))
+
+
+def replace_summary(ledger: Ledger, run: Run, points: Iterable[Point]) -> None:
+    """Store a run's measured points, which were computed from it at `run.revision`."""
+    with ledger.transaction():
+        ledger.raw.execute("DELETE FROM points WHERE run_id = ?", [run.id])
+        taken = {identifier for (identifier,) in ledger.raw.execute("SELECT id FROM points")}
+        insert_records(ledger, Point, [point for point in points if point.id not in taken])
+        update_records(ledger, Run, {"id": run.id}, summarised_revision=run.revision)
+
+
+def stored_points(ledger: Ledger) -> list[Point]:
+    """Points that still stand, under today's names and with `series` filled in.
+
+    A run's points lag behind its attempts while it runs or after a crash, so results are computed
+    from `analysis.evidence.load_points`, which makes up for that.
+    """
+    with ledger.snapshot():
+        names = Names(ledger)
+        points = select_records(ledger, Point, "current_points")
+    distinct: dict[str, Point] = {}
+    for point in points:
+        renamed = _renamed(point, names.resolve)
+        # An alias added later can show two rows to be one fact.
+        distinct.setdefault(point.id if renamed is point else renamed.fingerprint(), renamed)
+    return list(distinct.values())
+
+
+def _renamed(point: Point, name_of: Callable[[NameKind, str], str]) -> Point:
+    model, benchmark = name_of("model", point.model), name_of("benchmark", point.benchmark)
+    if (model, benchmark) == (point.model, point.benchmark) and point.series:
+        return point
+    named_series = None if point.series_id == point.derived_series_id() else point.series
+    renamed = point.replace(model=model, benchmark=benchmark, series=named_series)
+    return renamed.replace(series=renamed.series_id)
+
+
+def _refuse_mixed_proxies(points: Iterable[Point], series_ids: set[str]) -> None:
+    proxies: dict[str, Proxy] = {}
+    for point in points:
+        if point.proxy and point.series_id in series_ids:
+            first = proxies.setdefault(point.series_id, point.proxy)
+            if first != point.proxy:
+                raise ThinkledgerError(
+                    f"Series {point.series_id!r} would mix the proxies {first} and {point.proxy}."
+                    " Give each proxy a series of its own."
+                )

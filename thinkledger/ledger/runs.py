@@ -1,0 +1,127 @@
+"""Storing and finding runs and their problems."""
+
+import json
+from collections.abc import Iterable
+from typing import Any
+
+from thinkledger.ledger.connection import Ledger
+from thinkledger.ledger.names import Names
+from thinkledger.ledger.tables import insert_records, select_records, update_records
+from thinkledger.schema.attempts import Problem, Run
+from thinkledger.schema.errors import ThinkledgerError, unknown_name
+
+
+def add_run(ledger: Ledger, run: Run) -> Run:
+    """Store a run and return it with its id. A name that is taken gets a number."""
+    with ledger.transaction():
+        names = Names(ledger)
+        others = select_records(ledger, Run)
+        taken = {other.name for other in others}
+        numbered = (f"{run.name}-{number}" for number in range(2, len(taken) + 2))
+        stored = run.replace(
+            id=max((other.id for other in others), default=0) + 1,
+            name=next(name for name in (run.name, *numbered) if name not in taken),
+            model=names.register("model", run.model),
+            benchmark=names.register("benchmark", run.benchmark),
+        )
+        insert_records(ledger, Run, [stored])
+    return stored
+
+
+def update_run(ledger: Ledger, run_id: int, **changes: Any) -> None:
+    update_records(ledger, Run, {"id": run_id}, **changes)
+
+
+def mark_changed(ledger: Ledger, run_ids: Iterable[int]) -> None:
+    """Note, in the transaction that changes their attempts, that these runs' points are out of date."""
+    ledger.raw.executemany(
+        "UPDATE runs SET revision = revision + 1 WHERE id = ?", [(run,) for run in run_ids]
+    )
+
+
+def list_runs(ledger: Ledger, **equal: Any) -> list[Run]:
+    names = Names(ledger)
+    return [
+        run.replace(
+            model=names.resolve("model", run.model), benchmark=names.resolve("benchmark", run.benchmark)
+        )
+        for run in select_records(ledger, Run, **equal)
+    ]
+
+
+def find_runs(
+    ledger: Ledger, *, run: str | None = None, model: str | None = None, benchmark: str | None = None
+) -> list[Run]:
+    """The runs that match what a user typed; at least one. `run` is a name or a number.
+
+    Files joined under one name give a run for each model, benchmark, method and style in them; these
+    are `NAME/…`, and NAME finds them all.
+    """
+    everything = runs = list_runs(ledger)
+    if not runs:
+        raise ThinkledgerError(
+            f"{ledger.path} holds no attempts. Make some with `run-budget-sweep`, or `ingest` a file of them."
+        )
+    names = Names(ledger)
+    if run is not None:
+        runs = [one for one in runs if one.name == run or one.name.startswith(f"{run}/")] or [
+            one for one in runs if str(one.id) == run
+        ]
+        if not runs:
+            raise unknown_name("run", run, (one.name for one in everything), "`thinkledger runs` lists them.")
+    if model is not None:
+        model = names.match("model", model, (one.model for one in everything))
+    if benchmark is not None:
+        benchmark = names.match("benchmark", benchmark, (one.benchmark for one in everything))
+    runs = [one for one in runs if model in (None, one.model) and benchmark in (None, one.benchmark)]
+    if not runs:
+        wanted = " and ".join(repr(name) for name in (run, model, benchmark) if name)
+        raise ThinkledgerError(f"No run matches {wanted} together. `thinkledger runs` lists them.")
+    return runs
+
+
+def find_run(
+    ledger: Ledger, *, run: str | None = None, model: str | None = None, benchmark: str | None = None
+) -> Run:
+    """The one run that matches. Several are never pooled: the user must choose."""
+    runs = find_runs(ledger, run=run, model=model, benchmark=benchmark)
+    if len(runs) > 1:
+        listing = "".join(f"\n  --run {one.id}  {one.name}" for one in runs[:20])
+        raise ThinkledgerError(
+            f"{len(runs)} runs match, and runs are never pooled. Choose one with --run:{listing}"
+        )
+    return runs[0]
+
+
+def add_problems(ledger: Ledger, run_id: int, problems: Iterable[Problem]) -> int:
+    """Store the problems that the run lacks and return their number. The caller checks for conflicts."""
+    rows = [
+        (
+            *(run_id, problem.id, problem.gold, problem.question, problem.text_hash, problem.answer_type),
+            json.dumps(problem.choices) if problem.choices else None,
+            *(problem.level, problem.n_samples, problem.n_correct),
+        )
+        for problem in problems
+    ]
+    with ledger.transaction():
+        added = ledger.raw.executemany(
+            "INSERT INTO problems (run_id, problem_id, gold, question, text_hash, answer_type, choices,"
+            " level, n_samples, n_correct) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
+            rows,
+        ).rowcount
+        if added > 0:
+            mark_changed(ledger, [run_id])
+    return max(added, 0)
+
+
+def load_problems(ledger: Ledger, run_id: int) -> dict[int, Problem]:
+    """A run's problems by their key in the file, in the order in which they were stored."""
+    rows = ledger.raw.execute(
+        "SELECT key, problem_id, gold, question, answer_type, choices, level, n_samples, n_correct"
+        " FROM problems WHERE run_id = ? ORDER BY key",
+        [run_id],
+    )
+    return {
+        key: Problem(problem_id, gold, question, answer_type, tuple(json.loads(choices or "[]")), *rest)
+        for key, problem_id, gold, question, answer_type, choices, *rest in rows
+    }

@@ -1,0 +1,1 @@
+-- Views for people who browse the file. The program reads none of them.
