@@ -1,0 +1,1 @@
+"""Engines turn token ids or messages into completions. Budget methods live above them."""

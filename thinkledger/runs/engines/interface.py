@@ -1,0 +1,164 @@
+"""What a sweep may ask of an engine.
+
+Work is submitted and collected, not called for, so that an engine keeps its batch full while the
+sweep forks, grades and stores what has come back. One thread uses an engine.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol, TypeVar, runtime_checkable
+
+from thinkledger.schema.errors import ThinkledgerError
+from thinkledger.schema.vocabulary import Budget
+
+EngineKind = Literal["transformers", "vllm", "server", "chat"]
+ChatControl = Literal["cap", "thinking-budget", "effort"]
+Message = Mapping[str, str]
+Finish = Literal["end", "stop", "length"]
+"""The model ended its turn; a stop condition of the request held; `max_tokens` were generated."""
+
+
+class EngineError(ThinkledgerError):
+    """The engine gave no completion. That is no attempt, and is never scored."""
+
+
+@dataclass(frozen=True)
+class EngineSpec:
+    """How to open an engine. It can be pickled, and holds no secret."""
+
+    model: str
+    kind: EngineKind | None = None
+    """None: `server` if there is a `base_url`, else vLLM where it is installed, else transformers."""
+    revision: str | None = None
+    dtype: str = "auto"
+    batch_size: int | None = None
+    """Sequences decoded together, or requests in flight. None: the engine's own choice."""
+    base_url: str | None = None
+    api_key_env: str | None = None
+    """The name of the variable that holds the key."""
+    retries: int = 5
+    trust_remote_code: bool = False
+    options: Mapping[str, Any] = field(default_factory=dict)
+    """Passed through: vLLM's engine arguments, or more fields for a server's request body."""
+
+
+@dataclass(frozen=True)
+class EngineInfo:
+    kind: EngineKind
+    identity: Mapping[str, Any]
+    """What changes outputs: revision, dtype, quantisation. Part of a run's identity."""
+    environment: Mapping[str, Any]
+    """`version` and `hardware`: recorded, and no part of the identity."""
+    capacity: int
+    """Requests that must be pending to keep the engine busy."""
+    context_length: int | None = None
+
+
+@dataclass
+class Usage:
+    """What an engine has spent since it was opened."""
+
+    decoded_tokens: int = 0
+    prefill_tokens: int = 0
+    """Prompt tokens that were computed; those found in a cache are left out where the engine says so."""
+
+
+@dataclass(frozen=True)
+class Sampling:
+    temperature: float = 0
+    top_p: float = 1
+    seed: int = 0
+    """Below 2**31. The same request with the same seed gives the same sample, whatever its batch."""
+
+
+@dataclass(frozen=True)
+class TokenRequest:
+    prompt_ids: tuple[int, ...]
+    max_tokens: int
+    """At least 1."""
+    sampling: Sampling = Sampling()
+    stop_ids: frozenset[int] = frozenset()
+    """Besides the tokens that end a turn."""
+    stop_text: str | None = None
+    stop_at_box: bool = False
+    """This and `stop_text` only save work: an engine may run on, so the caller cuts the ids itself."""
+    cache_scope: str = ""
+    """A cached prefix may be reused only within one scope."""
+
+
+@dataclass(frozen=True)
+class TokenCompletion:
+    token_ids: tuple[int, ...]
+    """With the token that ended the turn or stopped it, which counts as generated."""
+    finish: Finish
+
+
+@dataclass(frozen=True)
+class ChatRequest:
+    messages: tuple[Message, ...]
+    control: ChatControl
+    budget: Budget
+    max_tokens: int | None = None
+    """The cap on all output, where `control` is not itself the cap."""
+    sampling: Sampling | None = None
+    """None leaves the provider's defaults, which some reasoning models insist on."""
+
+
+@dataclass(frozen=True)
+class ChatCompletion:
+    content: str
+    reasoning: str
+    finish: Finish
+    prompt_tokens: int | None
+    output_tokens: int | None
+    """Thinking included, wherever the provider counts it."""
+    thinking_tokens: int | None
+
+
+Request = TypeVar("Request", contravariant=True)
+Completion = TypeVar("Completion", covariant=True)
+
+
+class Engine(Protocol[Request, Completion]):
+    """Opening is cheap: a finished sweep never calls `load`."""
+
+    info: EngineInfo
+    usage: Usage
+
+    def load(self) -> None:
+        """Load the weights, once. Must come before `submit`."""
+
+    def parameters_billion(self) -> float | None:
+        """After `load`, where the engine can tell."""
+
+    def submit(self, ticket: int, request: Request) -> None: ...
+
+    def collect(self) -> Sequence[tuple[int, Completion]]:
+        """Work or wait for a moment, then return what has finished, which may be nothing.
+
+        After a failure, what did finish is returned first; the call after that raises `EngineError`.
+        """
+
+    def close(self) -> None: ...
+
+
+@runtime_checkable
+class TokenEngine(Engine[TokenRequest, TokenCompletion], Protocol):
+    chat_template: str | None
+    end_ids: frozenset[int]
+    """Tokens that end the model's turn."""
+
+    def render(self, messages: Sequence[Message]) -> tuple[int, ...]:
+        """Up to the start of the model's turn, with at most one start token.
+
+        Where the template has no system role, the system text goes before the user's.
+        """
+
+    def encode(self, text: str) -> tuple[int, ...]:
+        """For splicing: no start token is added."""
+
+    def decode(self, token_ids: Sequence[int]) -> str:
+        """Special tokens are kept, because thinking markers can be among them."""
+
+
+ChatEngine = Engine[ChatRequest, ChatCompletion]
