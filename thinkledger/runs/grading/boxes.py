@@ -1,0 +1,71 @@
+"""Finding `\\boxed{…}` in text, in time linear in its length."""
+
+import re
+from typing import NamedTuple
+
+_OPENING = re.compile(r"\\(?:boxed|fbox|framebox)(?![a-zA-Z])\s*")
+_BRACE = re.compile(r"\\.|[{}]", re.DOTALL)
+_UNBRACED = re.compile(r"(?:(?!\\[)\]])[^\s$])+")
+_BLANK = re.compile(r"\\phantom\{[^{}]*\}|\\(?:text\w*|math\w+|q?quad|[lc]?dots|[,;:! ])|[\s{}~$._…]")
+
+
+class Box(NamedTuple):
+    content: str
+    start: int
+    end: int
+
+
+def last_box(text: str) -> Box | None:
+    """The last box that is complete and not empty."""
+    limit = len(text)
+    for opening in reversed(list(_OPENING.finditer(text))):
+        box = _box_at(text, opening, limit)
+        if box and _BLANK.sub("", box.content):
+            return box
+        # A box around an unclosed or empty one is no better, so no text is read twice.
+        limit = opening.start()
+    return None
+
+
+def first_box_end(text: str) -> int | None:
+    """The offset just past the first closed box that holds something: where a conclusion may stop."""
+    position = 0
+    while opening := _OPENING.search(text, position):
+        position = opening.end()
+        if text.startswith("{", position):
+            box = _box_at(text, opening, len(text))
+            if box is None or _BLANK.sub("", box.content):
+                return box.end if box else None
+            position = box.end
+    return None
+
+
+def ends_in_open_box(text: str) -> bool:
+    """Whether the text was cut off inside a box. One left open paragraphs ago is only a typing error."""
+    openings = list(_OPENING.finditer(text))
+    if not openings:
+        return False
+    last = openings[-1]
+    return _box_at(text, last, len(text)) is None and "\n\n" not in text[last.end() :].strip()
+
+
+def closing_brace(text: str, start: int, limit: int) -> int | None:
+    """The offset of the brace that closes the one at `start`, if that comes before `limit`."""
+    depth = 0
+    for brace in _BRACE.finditer(text, start, limit):
+        depth += (brace[0] == "{") - (brace[0] == "}")
+        if depth == 0:
+            return brace.start()
+    return None
+
+
+def _box_at(text: str, opening: re.Match[str], limit: int) -> Box | None:
+    if text.startswith("{", opening.end()):
+        end = closing_brace(text, opening.end(), limit)
+        return None if end is None else Box(text[opening.end() + 1 : end].strip(), opening.start(), end + 1)
+    # `\boxed 5` is valid LaTeX, and occurs in MATH; "put it in \boxed please" is prose.
+    bare = _UNBRACED.match(text, opening.end(), limit)
+    if bare is None:
+        return None
+    is_word = len(bare[0]) > 1 and bare[0][:2].isalpha()
+    return Box("" if is_word else bare[0].rstrip(".,"), opening.start(), bare.end())
