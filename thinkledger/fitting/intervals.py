@@ -1,0 +1,106 @@
+"""95% intervals for a score and for a paired difference. The unit that is resampled is the problem.
+
+Scores are in percent. Resampling gives each problem a random weight (the Bayesian bootstrap) and adds
+half a problem at each end of the scale, so that 0 right out of 30 is not taken for a certain 0.
+"""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from statistics import NormalDist
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from thinkledger.schema.outcomes import Floats
+
+TAIL = 0.025
+Z = NormalDist().inv_cdf(1 - TAIL)
+PSEUDO_PROBLEM_WEIGHT = 0.5
+
+_DRAWS = 4000
+_MOST_RESAMPLED = 600
+"""With more problems the resampled mean is as good as normal, and Wilson's form gives it without draws."""
+
+
+@dataclass(frozen=True)
+class Estimate:
+    value: float
+    low: float
+    high: float
+    standard_error: float
+
+
+def wilson(successes: float, trials: float) -> Estimate:
+    """Wilson's score interval; counts may be fractional.
+
+    Written out, and tested against statsmodels, whose import would add two seconds to every ingest.
+    """
+    share = successes / trials
+    spread = share * (1 - share) / trials
+    centre = (share + Z**2 / (2 * trials)) / (1 + Z**2 / trials)
+    reach = Z * np.sqrt(spread + Z**2 / (4 * trials**2)) / (1 + Z**2 / trials)
+    return _in_percent(share, max(centre - reach, 0), min(centre + reach, 1), np.sqrt(spread))
+
+
+def mean_score(shares: ArrayLike, seed: int = 0) -> Estimate:
+    """A benchmark score from (problems,) shares right, each 0 to 1; NaN is a problem not attempted.
+
+    Wilson's interval where every share is 0 or 1, as with one sample a problem; resampling otherwise.
+    """
+    values = np.clip(_known(shares), 0, 1)
+    if ((values == 0) | (values == 1)).all():
+        return wilson(float(values.sum()), len(values))
+    return _resampled_mean(values, 0, seed)
+
+
+def mean_difference(differences: ArrayLike, seed: int = 0) -> Estimate:
+    """A paired difference in points, from (problems,) differences of shares, each −1 to 1."""
+    return _resampled_mean(_known(differences), -1, seed)
+
+
+def unpaired_difference(first: Estimate, second: Estimate) -> Estimate:
+    """`first` − `second` for independent scores, by Newcombe's sum of the two intervals."""
+    value = first.value - second.value
+    return Estimate(
+        value,
+        value - float(np.hypot(first.value - first.low, second.high - second.value)),
+        value + float(np.hypot(first.high - first.value, second.value - second.low)),
+        float(np.hypot(first.standard_error, second.standard_error)),
+    )
+
+
+def _known(values: ArrayLike) -> Floats:
+    """Sorted, so that no interval depends on the order of the problems."""
+    array = np.asarray(values, dtype=np.float64).ravel()
+    known = np.sort(array[~np.isnan(array)])
+    if not known.size:
+        raise ValueError("an interval needs at least one problem")
+    return known
+
+
+def _resampled_mean(values: Floats, lowest: float, seed: int) -> Estimate:
+    n, mean, width = len(values), float(values.mean()), 1 - lowest
+    padded = np.append(values, (lowest, 1))
+    if n <= _MOST_RESAMPLED:
+        draws = np.sort(_weights(n, seed) @ padded)
+        low, high = draws[round(TAIL * _DRAWS) - 1], draws[-round(TAIL * _DRAWS)]
+    else:
+        weights = np.append(np.ones(n), (PSEUDO_PROBLEM_WEIGHT,) * 2)
+        centre = np.average(padded, weights=weights)
+        variance = np.average((padded - centre) ** 2, weights=weights) / n
+        effective = (centre - lowest) * (1 - centre) / variance
+        scaled = wilson(effective * (mean - lowest) / width, effective)
+        low, high = lowest + width * scaled.low / 100, lowest + width * scaled.high / 100
+    return _in_percent(mean, low, high, values.std(ddof=1 if n > 1 else 0) / np.sqrt(n))
+
+
+@lru_cache(maxsize=3)
+def _weights(n_problems: int, seed: int) -> Floats:
+    """(draws, problems + 2), each row summing to 1."""
+    concentration = np.append(np.ones(n_problems), (PSEUDO_PROBLEM_WEIGHT,) * 2)
+    return np.random.default_rng(seed).dirichlet(concentration, _DRAWS)
+
+
+def _in_percent(value: float, low: float, high: float, standard_error: float) -> Estimate:
+    shares = (value, min(low, value), max(high, value), standard_error)
+    return Estimate(*(round(100 * float(share), 10) for share in shares))
