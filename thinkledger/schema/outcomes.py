@@ -30,6 +30,7 @@ ROW = np.dtype(
         ("over_budget", np.bool_),
     ]
 )
+_MOST_CAPS = 16
 _NO_ROW = np.array(
     (STATUSES.index("no-answer"), NO_VOTE, np.nan, np.nan, np.nan, 0, np.nan, False, False), ROW
 )
@@ -103,6 +104,41 @@ class RunAttempts:
     def token_budgets(self) -> tuple[int, ...]:
         return tuple(budget for budget in self.budgets if isinstance(budget, int))
 
+    @cached_property
+    def derived_caps(self) -> tuple[int, ...]:
+        """Round token caps that span the lengths of a run with nothing but natural ends; else empty.
+
+        They replay a hard stop: an attempt that is longer than the cap has no answer.
+        """
+        tokens = self.rows["tokens"]
+        if self.budgets != (NATURAL,) or np.isnan(tokens).any() or not (tokens > 0).any():
+            return ()
+        shortest, longest = np.quantile(tokens[tokens > 0], 0.01), tokens.max()
+        round_numbers = (step * 10**power for power in range(8) for step in (10, 15, 20, 30, 40, 50, 60, 80))
+        return _spread(tuple(cap for cap in round_numbers if shortest <= cap < longest), _MOST_CAPS)
+
+    @property
+    def curve_budgets(self) -> tuple[Budget, ...]:
+        """Every budget at which the run can be scored, in `budget_order`."""
+        return (*self.derived_caps, *self.budgets)
+
+    def coarse_budgets(self, most: int) -> tuple[Budget, ...]:
+        """`curve_budgets` with at most `most` numbers, about evenly spaced in their logarithm."""
+        labels = (budget for budget in self.budgets if isinstance(budget, str))
+        return (*_spread(self.derived_caps or self.token_budgets, most), *labels)
+
+    @cached_property
+    def full_budget(self) -> Budget:
+        """The last of the budgets that the most attempts have: as a rule the natural end, or the largest."""
+        best: Budget = NATURAL
+        most = 0
+        for budget in reversed(self.budgets):
+            if (count := self.at(budget).present.sum()) > most:
+                best, most = budget, count
+            if most == (self.sample_ids >= 0).sum():
+                break
+        return best
+
     @property
     def has_votes(self) -> bool:
         """False where another tool scored the attempts and their answers are not known."""
@@ -124,7 +160,7 @@ class RunAttempts:
             ended = self._ends["tokens"] <= budget
             cut = (self._ends["tokens"] > budget) & ~stated
             source = np.where(
-                ended, self._row_named(NATURAL), np.where(cut, self._row_before(budget), source)
+                ended, self._end_rows, np.where(cut, self._row_before(budget), source)
             )
             present, stated = stated | ended | cut, stated & ~ended
         rows = self._padded[source]
@@ -142,8 +178,12 @@ class RunAttempts:
         return np.append(self.rows, _NO_ROW)
 
     @cached_property
+    def _end_rows(self) -> Ints:
+        return self._row_named(NATURAL)
+
+    @cached_property
     def _ends(self) -> NDArray[np.void]:
-        return self._padded[self._row_named(NATURAL)]
+        return self._padded[self._end_rows]
 
     def _row_named(self, budget: Budget) -> Ints:
         if budget not in self.budgets:
@@ -161,3 +201,11 @@ class RunAttempts:
         if not self.row_keys.size:
             return found
         return np.where((found >= 0) & (self.row_keys[found] >= starts + first), found, -1)
+
+
+def _spread(budgets: tuple[int, ...], most: int) -> tuple[int, ...]:
+    if len(budgets) <= most:
+        return budgets
+    logs = np.log(budgets)
+    nearest = np.abs(logs[:, None] - np.linspace(logs[0], logs[-1], most)).argmin(axis=0)
+    return tuple(budgets[index] for index in np.unique(nearest))

@@ -1,0 +1,1 @@
+"""What k samples of a problem score, under each way of taking one answer from them."""

@@ -1,0 +1,59 @@
+"""Best-of-N and the reward-weighted vote. A sample without an answer is drawn, but never chosen."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from thinkledger.fitting.sampling.votes import leaders_share
+from thinkledger.schema.outcomes import NO_VOTE, RIGHT_VOTE, Bools, Floats, Ints
+
+_DRAWS = 1000
+
+
+def best_of_k(rewards: Floats, correct: Bools, ks: Sequence[int]) -> Floats:
+    """(ks,) exact shares for one problem. Give −inf for no answer. Equal rewards share the pick."""
+    _, rank, tied = np.unique(rewards, return_inverse=True, return_counts=True)
+    right_share = np.bincount(rank, weights=correct) / tied
+    at_most = np.concatenate([[0], np.cumsum(tied)])[:, None]
+    drawn = np.arange(max(ks))
+    none_above = np.cumprod(np.maximum(at_most - drawn, 0) / (len(rewards) - drawn), axis=1)
+    shares: Floats = right_share @ np.diff(none_above[:, np.array(ks) - 1], axis=0)
+    return shares
+
+
+def vote_weights(rewards: Floats) -> Floats:
+    """Rewards as they are or, if any is negative, read as logits: else agreeing would count against."""
+    return np.exp(-np.logaddexp(0, -np.nan_to_num(rewards))) if (rewards < 0).any() else rewards
+
+
+def weighted_vote_at_k(votes: Ints, weights: Floats, ks: Sequence[int]) -> Floats:
+    """(ks,) shares for one problem: over all subsets where they are few, else over seeded ones."""
+    if (votes == RIGHT_VOTE).all() or not (votes == RIGHT_VOTE).any():
+        return np.full(len(ks), float(votes[0] == RIGHT_VOTE))
+    # Sorted, so that the seeded subsets do not depend on how the samples were numbered.
+    order = np.lexsort((weights, votes))
+    answers = np.unique(votes[votes != NO_VOTE])
+    ballots = votes[order, None] == answers
+    weighted = np.where(ballots, weights[order, None], 0)
+    shares = []
+    for k in ks:
+        subsets = _subsets_of(len(votes), k)
+        # The 1 keeps an answer of weight 0 above one that nobody gave; rounding lets equal sums tie.
+        tallies = np.round(subsets @ weighted, 12) + (subsets @ ballots > 0)
+        shares.append(leaders_share(tallies[:, 1:], tallies[:, 0]).mean())
+    return np.array(shares)
+
+
+@lru_cache(maxsize=32)
+def _subsets_of(n: int, k: int) -> Floats:
+    """(subsets, n) of 0 and 1."""
+    if k == 1 or math.comb(n, k) <= _DRAWS:
+        members = np.array(list(itertools.combinations(range(n), k)))
+    else:
+        members = np.random.default_rng(0).random((_DRAWS, n)).argsort(axis=1)[:, :k]
+    subsets = np.zeros((len(members), n))
+    np.put_along_axis(subsets, members, 1, axis=1)
+    return subsets

@@ -1,0 +1,85 @@
+"""Majority vote over every subset of k samples, so that the order of samples cannot matter.
+
+Samples without an answer are drawn but do not vote. A tie of t answers gives each 1/t.
+"""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from thinkledger.schema.outcomes import NO_VOTE, RIGHT_VOTE, Floats, Ints
+
+LARGEST_EXACT_K = 128
+_DRAWS = 2000
+
+
+def majority_at_k(votes: Ints, ks: Sequence[int]) -> Floats:
+    """(ks,) shares for one problem's (samples,) votes. No k may exceed the samples."""
+    n_right = int((votes == RIGHT_VOTE).sum())
+    if n_right in (0, len(votes)):
+        return np.full(len(ks), float(n_right > 0))
+    _, rivals = np.unique(votes[(votes != RIGHT_VOTE) & (votes != NO_VOTE)], return_counts=True)
+    return _majority(len(votes), n_right, tuple(sorted(rivals.tolist(), reverse=True)), tuple(ks))
+
+
+def leaders_share(tallies: Floats | Ints, right: Floats | Ints) -> Floats:
+    """The right answer's share of the win, given its tally and the (…, answers) tallies of its rivals."""
+    best_rival = tallies.max(axis=-1, initial=0)
+    level = (tallies == right[..., None]).sum(axis=-1)
+    return np.where((right > 0) & (right >= best_rival), 1 / (1 + level), 0.0)
+
+
+@lru_cache(maxsize=20_000)
+def _majority(n: int, n_right: int, rivals: tuple[int, ...], ks: tuple[int, ...]) -> Floats:
+    largest = max((k for k in ks if k <= LARGEST_EXACT_K and k < n), default=0)
+    exact = _counted(n, n_right, rivals, largest)
+    shares = np.array([exact[k] if k <= largest else _drawn(n, n_right, rivals, k) for k in ks])
+    shares.flags.writeable = False
+    return shares
+
+
+def _drawn(n: int, n_right: int, rivals: tuple[int, ...], k: int) -> float:
+    """By seeded draws, where counting would be slow. For k = n the one possible draw is exact."""
+    urn = [n - n_right - sum(rivals), n_right, *rivals]
+    tallies = np.random.default_rng(0).multivariate_hypergeometric(urn, k, size=1 if k == n else _DRAWS)
+    return float(leaders_share(tallies[:, 2:], tallies[:, 1]).mean())
+
+
+def _counted(n: int, n_right: int, rivals: tuple[int, ...], largest_k: int) -> Floats:
+    """Shares for k = 0 … largest_k. In each polynomial, the coefficient of x^k counts subsets of k."""
+    size = largest_k + 1
+    right = _subsets(n_right, n, size)
+    # With more right votes than this, no rival can draw level.
+    contested = min(n_right, max(rivals, default=0), largest_k // 2)
+    outright = np.where(np.arange(size) > contested, right, 0)
+    wins = np.convolve(outright, _subsets(n - n_right, n, size))[:size]
+    for lead in range(1, contested + 1):
+        wins[lead:] += right[lead] * _not_overtaken(n, n_right, rivals, lead, size)
+    shares: Floats = np.minimum(wins / _subsets(n, n, size), 1)
+    return shares
+
+
+def _not_overtaken(n: int, n_right: int, rivals: tuple[int, ...], lead: int, size: int) -> Floats:
+    """Subsets of the other samples in which no rival passes `lead` votes, each weighing 1/(1 + ties)."""
+    threats = [count for count in rivals if count >= lead]
+    room = size - lead
+    most_ties = min(len(threats), (room - 1) // lead)
+    # Row t holds the subsets with t ties. The spare columns let one convolution serve every row.
+    by_ties = np.zeros((most_ties + 1, room + lead))
+    by_ties[0, :room] = _subsets(n - n_right - sum(threats), n, size)[:room]
+    for count in threats:
+        ways = _subsets(count, n, size)
+        grown = np.convolve(by_ties.ravel(), ways[:lead])[: by_ties.size].reshape(by_ties.shape)
+        grown[1:, lead:] += ways[lead] * by_ties[:-1, :room]
+        grown[:, room:] = 0
+        by_ties = grown
+    weighed: Floats = (1 / np.arange(1, most_ties + 2)) @ by_ties[:, :room]
+    return weighed
+
+
+@lru_cache(maxsize=20_000)
+def _subsets(count: int, n: int, size: int) -> Floats:
+    """C(count, k) for k < size, times (size / n)^k: that cancels in the end and averts overflow."""
+    drawn = np.arange(size - 1)
+    return np.concatenate([[1.0], np.cumprod(np.maximum(count - drawn, 0) / (drawn + 1) * size / n)])
