@@ -84,6 +84,8 @@ class TokenRequest:
     """This and `stop_text` only save work: an engine may run on, so the caller cuts the ids itself."""
     cache_scope: str = ""
     """A cached prefix may be reused only within one scope."""
+    affinity: int = 0
+    """Requests with one value continue each other, so a pool of replicas sends them to the same one."""
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,60 @@
+"""Which token's keys and values lie in which slot of the cache.
+
+A token is known by its parent and its id, so sequences that start alike share their slots. A slot that no
+running sequence holds keeps its content until it is needed, longest unused first. Paths are released from
+their ends, so a slot is never reused before its children.
+"""
+
+from collections import OrderedDict
+from collections.abc import Sequence
+
+Parent = int | str
+"""A slot or, for a first token, the scope."""
+
+
+class PrefixTree:
+    def __init__(self, n_slots: int) -> None:
+        self.n_slots = n_slots
+        self._children: dict[tuple[Parent, int], int] = {}
+        self._holders: dict[int, int] = {}
+        self._idle: OrderedDict[int, None] = OrderedDict()
+        self._places: dict[int, tuple[Parent, int]] = {}
+
+    @property
+    def n_held(self) -> int:
+        return len(self._holders)
+
+    def hold(self, parent: Parent, token: int) -> tuple[int, bool]:
+        """The token's slot, and whether it is new and must be computed."""
+        slot = self._children.get((parent, token))
+        is_new = slot is None
+        if slot is None:
+            slot = self._children[parent, token] = self._take_slot()
+            self._places[slot] = (parent, token)
+        self._idle.pop(slot, None)
+        self._holders[slot] = self._holders.get(slot, 0) + 1
+        return slot, is_new
+
+    def release(self, path: Sequence[int]) -> None:
+        for slot in reversed(path):
+            self._holders[slot] -= 1
+            if not self._holders[slot]:
+                del self._holders[slot]
+                self._idle[slot] = None
+
+    def count_held_prefix(self, scope: str, tokens: Sequence[int]) -> int:
+        """How many of the first tokens need no room, because a running sequence holds them."""
+        parent: Parent = scope
+        for count, token in enumerate(tokens):
+            slot = self._children.get((parent, token))
+            if slot is None or slot not in self._holders:
+                return count
+            parent = slot
+        return len(tokens)
+
+    def _take_slot(self) -> int:
+        if len(self._places) < self.n_slots:
+            return len(self._places)
+        slot, _ = self._idle.popitem(last=False)
+        del self._children[self._places[slot]]
+        return slot

@@ -1,0 +1,178 @@
+"""A model's tokenizer, template and configuration, from the Hugging Face hub or a folder."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import transformers
+from huggingface_hub import errors, hf_hub_download
+from jinja2 import TemplateError
+
+from thinkledger.runs.engines import templates
+from thinkledger.runs.engines.interface import EngineError, EngineSpec, Message
+from thinkledger.schema.errors import ThinkledgerError
+
+TEMPLATE_OPTION = "chat_template_kwargs"
+_MODEL_FILES = {".safetensors", ".bin", ".model"}
+_SAMPLED_BLOCKS, _BLOCK_BYTES = 1024, 1024
+
+
+class Pretrained:
+    """The half of a token engine that needs no weights."""
+
+    def __init__(self, spec: EngineSpec) -> None:
+        folder = Path(spec.model).expanduser()
+        is_local = folder.is_dir()
+        self.source = str(folder) if is_local else spec.model
+        self.revision = _fingerprint(folder) if is_local else _hub_commit(spec)
+        # The commit is pinned, so that the weights are those of the revision that is recorded.
+        self.loading: dict[str, Any] = {
+            "revision": None if is_local else self.revision,
+            "trust_remote_code": spec.trust_remote_code,
+        }
+        with explained(f"{spec.model} cannot be opened"):
+            self.config = transformers.AutoConfig.from_pretrained(self.source, **self.loading)
+            self._tokenizer = transformers.AutoTokenizer.from_pretrained(self.source, **self.loading)
+            self.chat_template: str | None = (
+                self._tokenizer.get_chat_template() if self._tokenizer.chat_template else None
+            )
+        if not self.encode("Hello"):
+            raise EngineError(f"{spec.model} has no tokenizer files. Save the tokenizer beside the weights.")
+        self._template_variables = {
+            "strftime_now": templates.TEMPLATE_DATE.strftime,
+            **spec.options.get(TEMPLATE_OPTION, {}),
+        }
+        self._has_system_role = templates.has_system_role(self._render_text)
+        self.end_ids = self._find_end_ids()
+
+    @property
+    def text_config(self) -> Any:
+        return self.config.get_text_config()
+
+    def context_length(self) -> int | None:
+        length = getattr(self.text_config, "max_position_embeddings", None)
+        rope = getattr(self.text_config, "rope_parameters", None) or {}
+        if length and rope.get("rope_type") == "yarn" and rope.get("factor"):
+            return max(
+                int(length), int(rope["factor"] * rope.get("original_max_position_embeddings", length))
+            )
+        return int(length) if length and length > 0 else None
+
+    def saved_dtype(self) -> str:
+        return str(self.config.dtype or self.text_config.dtype or "float32").removeprefix("torch.")
+
+    def count_parameters_billion(self) -> float | None:
+        """From the configuration, since loaded weights may be quantised, packed or on other devices."""
+        import torch
+
+        with suppress(Exception), torch.device("meta"):  # Not every model of vLLM's is one of transformers'.
+            outline = transformers.AutoModelForCausalLM.from_config(
+                self.config, trust_remote_code=self.loading["trust_remote_code"]
+            )
+            return float(outline.num_parameters() / 1e9)
+        return None
+
+    def render(self, messages: Sequence[Message]) -> tuple[int, ...]:
+        text = self._render_text(
+            messages if self._has_system_role else templates.without_system_role(messages)
+        )
+        # A template writes its own start token.
+        return tuple(self._tokenizer.encode(text, add_special_tokens=self.chat_template is None))
+
+    def encode(self, text: str) -> tuple[int, ...]:
+        return tuple(self._tokenizer.encode(text, add_special_tokens=False))
+
+    def decode(self, token_ids: Sequence[int]) -> str:
+        return str(self._tokenizer.decode(list(token_ids), clean_up_tokenization_spaces=False))
+
+    def _render_text(self, messages: Sequence[Message], open_turn: bool = True) -> str:
+        if self.chat_template is None:
+            return "".join(f"{message['content']}\n\n" for message in messages)
+        try:
+            text: str = self._tokenizer.apply_chat_template(
+                [dict(message) for message in messages],
+                tokenize=False,
+                add_generation_prompt=open_turn,
+                **self._template_variables,
+            )
+        except TemplateError as error:
+            raise templates.TemplateRefusal(f"{self.source}: its chat template fails: {error}") from error
+        return text
+
+    def _find_end_ids(self) -> frozenset[int]:
+        holders = [self._tokenizer, self.config, self.text_config]
+        with suppress(OSError):  # The file is optional.
+            holders.append(
+                transformers.GenerationConfig.from_pretrained(self.source, revision=self.loading["revision"])
+            )
+        found: set[int] = set()
+        for holder in holders:
+            listed = getattr(holder, "eos_token_id", None)
+            found.update([listed] if isinstance(listed, int) else listed or ())
+        with suppress(templates.TemplateRefusal):
+            exchange = self._render_text(templates.SAMPLE_EXCHANGE, open_turn=False)
+            closing = self.encode(templates.text_after_answer(exchange))[:1]
+            found.update(token for token in closing if token in self._tokenizer.added_tokens_decoder)
+        return frozenset(found)
+
+
+@contextmanager
+def explained(what_failed: str) -> Iterator[None]:
+    """Model libraries raise anything. The user gets their reason, without a traceback."""
+    try:
+        yield
+    except ThinkledgerError:
+        raise
+    except Exception as error:
+        reason = " ".join(str(error).split())[:600] or type(error).__name__
+        if "trust_remote_code" in reason:
+            reason = "it needs code from its own repository. If you trust that, pass --trust-remote-code."
+        elif "out of memory" in reason or "allocate memory" in reason:
+            reason = f"memory ran out. Lower --batch-size, or pass a smaller --dtype. ({reason})"
+        raise EngineError(f"{what_failed}: {reason}") from error
+
+
+def _hub_commit(spec: EngineSpec) -> str:
+    try:
+        return Path(hf_hub_download(spec.model, "config.json", revision=spec.revision)).parent.name
+    except errors.GatedRepoError as error:
+        raise EngineError(
+            f"{spec.model} is gated. Accept its terms on its page at Hugging Face, then run `hf auth login`."
+        ) from error
+    except errors.RevisionNotFoundError as error:
+        raise EngineError(f"{spec.model} has no revision {spec.revision!r}. Check --revision.") from error
+    except (errors.HFValidationError, errors.HfHubHTTPError, errors.EntryNotFoundError) as error:
+        raise EngineError(
+            f"No model named {spec.model!r} was found: it is no folder, and the Hugging Face hub did not give"
+            f" its config.json.{_nearest_downloaded(spec.model)} Check the spelling (owner/name) and the"
+            " network; a private model needs `hf auth login`, and a GGUF file a llama.cpp server."
+        ) from error
+
+
+def _nearest_downloaded(name: str) -> str:
+    from difflib import get_close_matches
+
+    from huggingface_hub import scan_cache_dir
+
+    with suppress(errors.CacheNotFound):
+        known = [repo.repo_id for repo in scan_cache_dir().repos if repo.repo_type == "model"]
+        for nearest in get_close_matches(name, set(known) - {name}, n=1):
+            return f" Did you mean {nearest!r}?"
+    return ""
+
+
+def _fingerprint(folder: Path) -> str:
+    """Stands for a revision. Blocks from all over the weights tell checkpoints apart without reading them all."""
+    config = folder / "config.json"
+    if not config.is_file():
+        raise EngineError(f"{folder} holds no config.json. Pass the folder that `save_pretrained` wrote.")
+    digest = hashlib.sha256(config.read_bytes())
+    for file in sorted(path for path in folder.iterdir() if path.suffix in _MODEL_FILES):
+        size = file.stat().st_size
+        with file.open("rb", buffering=0) as stream:
+            for offset in range(0, size, max(_BLOCK_BYTES, size // _SAMPLED_BLOCKS)):
+                stream.seek(offset)
+                digest.update(stream.read(_BLOCK_BYTES))
+    return f"local-{digest.hexdigest()[:16]}"

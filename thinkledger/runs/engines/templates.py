@@ -1,0 +1,44 @@
+"""What chat templates differ in, whoever applies them."""
+
+from collections.abc import Callable, Sequence
+from datetime import date
+
+from thinkledger.runs.engines.interface import Message
+from thinkledger.schema.errors import ThinkledgerError
+
+TEMPLATE_DATE = date(2024, 7, 26)
+"""Some templates print today's date. A fixed one lets a sweep go on tomorrow with the same prompts."""
+
+ANSWER_MARK = "Qz7"
+SAMPLE_EXCHANGE: tuple[Message, ...] = (
+    {"role": "user", "content": "Hello"},
+    {"role": "assistant", "content": ANSWER_MARK, "reasoning_content": "Well"},
+)
+"""Rendering this shows how a template writes thinking, and what it ends a turn with."""
+
+_SYSTEM_MARK = "Jx4"
+
+
+class TemplateRefusal(ThinkledgerError):
+    """The chat template does not take these messages."""
+
+
+def has_system_role(render_text: Callable[[Sequence[Message]], str]) -> bool:
+    """Templates without one either refuse a system message or drop it without a word."""
+    probe = [{"role": "system", "content": _SYSTEM_MARK}, SAMPLE_EXCHANGE[0]]
+    try:
+        return _SYSTEM_MARK in render_text(probe)
+    except TemplateRefusal:
+        return False
+
+
+def without_system_role(messages: Sequence[Message]) -> list[Message]:
+    if len(messages) < 2 or messages[0]["role"] != "system":
+        return list(messages)
+    system, user, *rest = messages
+    return [{**user, "content": f"{system['content']}\n\n{user['content']}"}, *rest]
+
+
+def text_after_answer(rendered_exchange: str) -> str:
+    """Starts with the token that ends a turn, which a model's configuration does not always list."""
+    return rendered_exchange.partition(ANSWER_MARK)[2].strip()
