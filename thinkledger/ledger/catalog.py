@@ -13,10 +13,12 @@ Described = TypeVar("Described", Source, Model, Benchmark)
 Observed = TypeVar("Observed", Price, LatencyProfile, PrintedFit)
 
 
-def describe(ledger: Ledger, kind: type[Described], records: Iterable[Described]) -> int:
+def describe(
+    ledger: Ledger, kind: type[Described], records: Iterable[Described], *, overwrite: bool = True
+) -> int:
     """Store what `records` say of a source, model or benchmark; return how many brought news.
 
-    Empty fields leave what is already known.
+    Empty fields leave what is already known; without `overwrite`, all fields do.
     """
     key = "id" if kind is Source else "name"
     changed = 0
@@ -28,6 +30,8 @@ def describe(ledger: Ledger, kind: type[Described], records: Iterable[Described]
             where = {key: getattr(record, key)}
             stored = select_records(ledger, kind, **where)
             news = record.model_dump(exclude_none=True)
+            if stored and not overwrite:
+                news |= stored[0].model_dump(exclude_none=True)
             if not stored:
                 insert_records(ledger, kind, [record])
             elif stored[0].replace(**news) != stored[0]:

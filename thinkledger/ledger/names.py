@@ -1,5 +1,6 @@
 """One name for each model and benchmark, whichever way a file or a flag spells it."""
 
+import re
 from collections.abc import Iterable
 
 from thinkledger.ledger.connection import Ledger
@@ -46,14 +47,15 @@ class Names:
         return self.resolve(kind, spelling)
 
     def match(self, kind: NameKind, spelling: str, known: Iterable[str]) -> str:
-        """The one of `known` that a user means; a model may be named without its publisher."""
+        """The one of `known` that a user means; a model may lack its publisher and its `-Instruct`."""
         candidates = set(known)
         name = self.resolve(kind, spelling)
         if name in candidates:
             return name
-        short = [full for full in candidates if name_key(full.rpartition("/")[2]) == name_key(spelling)]
-        if len(short) == 1:
-            return short[0]
+        for shorten in (_without_publisher, _without_tuning):
+            short = [full for full in candidates if name_key(shorten(full)) == name_key(spelling)]
+            if len(short) == 1:
+                return short[0]
         raise unknown_name(kind, spelling, candidates)
 
 
@@ -71,3 +73,22 @@ def add_alias(ledger: Ledger, kind: NameKind, spelling: str, name: str) -> bool:
             insert_records(ledger, Alias, [Alias(kind=kind, key=name_key(former), name=former)])
         update_records(ledger, Alias, {"kind": kind, "name": former}, name=target)
     return True
+
+
+def offer_aliases(ledger: Ledger, aliases: Iterable[Alias]) -> None:
+    """Store the aliases whose spelling the ledger has not met. No name that is in use changes."""
+    with ledger.transaction():
+        names = Names(ledger)
+        for alias in aliases:
+            names.register(alias.kind, alias.name)
+            if not select_records(ledger, Alias, kind=alias.kind, key=alias.key):
+                insert_records(ledger, Alias, [alias.replace(name=names.resolve(alias.kind, alias.name))])
+                names = Names(ledger)
+
+
+def _without_publisher(name: str) -> str:
+    return name.rpartition("/")[2]
+
+
+def _without_tuning(name: str) -> str:
+    return re.sub(r"(-\d+k)?-(instruct|it)(-\d{4})?$", "", _without_publisher(name), flags=re.IGNORECASE)

@@ -106,6 +106,30 @@ class Point(Record):
         return self.grade in FITTED_GRADES and self.proxy_value is not None
 
     @property
+    def budget_text(self) -> str:
+        """As in `1,024 tokens` or `high`; empty where no budget is known."""
+        if self.proxy and self.proxy_value is not None:
+            unit = "sample" if self.proxy == "C_samp" and self.proxy_value == 1 else PROXY_UNITS[self.proxy]
+            return f"{self.proxy_value:,.8g} {unit}"
+        return self.budget_label or ""
+
+    @property
+    def score_text(self) -> str:
+        """As in `74`, `+21.6 points ±2` or `954 Elo`. A bare number is a level in percent."""
+        number = f"{round(self.score, 2):{'' if self.kind == 'level' or self.unit == 'ratio' else '+'}g}"
+        percent = {"level": "", "change": " points", "relative-change": "%"}[self.kind]
+        unit = {"percent": percent, "elo": " Elo", "ratio": "×"}[self.unit]
+        return number + unit + (f" ±{self.uncertainty:g}" if self.uncertainty else "")
+
+    @property
+    def conditions_text(self) -> str:
+        """What, beside its budget, tells this point from others of its model and benchmark."""
+        metric = self.metric if slug(self.metric) != "accuracy" else None
+        selection = self.selection if self.selection != "single" else None
+        conditions = (self.subset, metric, self.method, self.style, selection, self._axis_held_fixed())
+        return ", ".join(condition for condition in conditions if condition)
+
+    @property
     def series_id(self) -> str:
         return self.series or self.derived_series_id()
 

@@ -1,0 +1,68 @@
+"""`points` and `series`."""
+
+import click
+
+from thinkledger.cli import options
+from thinkledger.cli.output import emit
+from thinkledger.schema.vocabulary import GRADES
+
+
+@click.command()
+@options.series
+@options.model
+@options.benchmark
+@options.run
+@click.option(
+    "--grade",
+    "grades",
+    type=options.CommaList(click.Choice(["A", *GRADES], case_sensitive=False)),
+    metavar="A1,B,…",
+    help="Only these grades; A stands for A1, A2 and A3.",
+)
+@options.db
+@options.as_json
+def points(
+    series: str | None,
+    model: str | None,
+    benchmark: str | None,
+    run: str | None,
+    grades: tuple[str, ...] | None,
+    db: str | None,
+    as_json: bool,
+) -> None:
+    """List the ledger's points, with their sources and grades.
+
+    --json gives every column.
+
+    \b
+      thinkledger points --series s1-aime
+    """
+    from thinkledger.analysis.listing import list_points
+    from thinkledger.ledger.connection import open_ledger
+    from thinkledger.reports.text.evidence import show_points
+
+    wanted = [grade for grade in GRADES if grade.startswith(grades or ())]
+    with open_ledger(db) as ledger:
+        result = list_points(ledger, series=series, model=model, benchmark=benchmark, run=run, grades=wanted)
+    emit(result, as_json, show_points)
+
+
+@click.command()
+@options.model
+@options.benchmark
+@options.run
+@options.db
+@options.as_json
+def series(model: str | None, benchmark: str | None, run: str | None, db: str | None, as_json: bool) -> None:
+    """List the series: the sets of points that each form one curve.
+
+    \b
+      thinkledger series --model s1-32B
+    """
+    from thinkledger.analysis.listing import list_series
+    from thinkledger.ledger.connection import open_ledger
+    from thinkledger.reports.text.evidence import show_series
+
+    with open_ledger(db) as ledger:
+        result = list_series(ledger, model=model, benchmark=benchmark, run=run)
+    emit(result, as_json, show_series)

@@ -1,0 +1,86 @@
+"""The published numbers that come with the package, read from the TOML files in `data/`.
+
+A file holds blocks named for a table of the ledger, such as `[[points]]`. A block's keys hold for all of
+its `rows`, which are a table with `|` between cells. A column that is named under `columns` holds scores,
+and gives a point for each cell that is not empty. `[every_point]` holds for all points of the file.
+"""
+
+import tomllib
+from collections.abc import Iterator
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+from thinkledger.ledger.catalog import add_observations, describe
+from thinkledger.ledger.connection import Ledger
+from thinkledger.ledger.names import offer_aliases
+from thinkledger.ledger.points import Stored, add_points
+from thinkledger.ledger.tables import TABLE_NAMES, R
+from thinkledger.schema.catalog import Alias, Benchmark, Model, Price, PrintedFit, Source
+from thinkledger.schema.names import name_key
+from thinkledger.schema.points import Point
+from thinkledger.schema.vocabulary import LABEL_ORDER
+
+
+def load_literature(ledger: Ledger) -> Stored:
+    """Store what the ledger lacks. What its owner has amended, retracted or described stays as it is."""
+    with ledger.transaction():
+        offer_aliases(ledger, [alias.replace(key=name_key(alias.key)) for alias in bundled(Alias)])
+        describe(ledger, Source, bundled(Source), overwrite=False)
+        describe(ledger, Model, bundled(Model), overwrite=False)
+        describe(ledger, Benchmark, bundled(Benchmark), overwrite=False)
+        add_observations(ledger, Price, bundled(Price))
+        add_observations(ledger, PrintedFit, bundled(PrintedFit))
+        return add_points(ledger, bundled_points())
+
+
+def bundled(kind: type[R]) -> list[R]:
+    blocks = (block for document in _documents() for block in document.get(TABLE_NAMES[kind], ()))
+    return [kind(**fields) for block in blocks for fields in _rows(block)]
+
+
+def bundled_points() -> list[Point]:
+    sizes = {benchmark.name: benchmark.n_problems for benchmark in bundled(Benchmark)}
+    return [
+        Point(**_implied(fields, sizes) | fields)
+        for document in _documents()
+        for block in document.get("points", ())
+        for fields in _rows(document["every_point"] | block)
+    ]
+
+
+@cache
+def _documents() -> tuple[dict[str, Any], ...]:
+    folder = files(__package__) / "data"
+    names = sorted(file.name for file in folder.iterdir() if file.name.endswith(".toml"))
+    return tuple(tomllib.loads((folder / name).read_text(encoding="utf-8")) for name in names)
+
+
+def _rows(block: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    common = {key: value for key, value in block.items() if key not in ("rows", "columns")}
+    if "rows" not in block:
+        yield common
+        return
+    header, *lines = ([cell.strip() for cell in line.split("|")] for line in block["rows"].splitlines())
+    score_columns = block.get("columns", {})
+    for line in lines:
+        cells = {name: cell for name, cell in zip(header, line, strict=True) if cell}
+        scores = {name: cells.pop(name) for name in score_columns if name in cells}
+        if not score_columns:
+            yield common | cells
+        for name, score in scores.items():
+            yield common | cells | score_columns[name] | {"score": score}
+
+
+def _implied(fields: dict[str, Any], sizes: dict[str, int | None]) -> dict[str, Any]:
+    """The columns that follow from others, which the files need not repeat."""
+    implied: dict[str, Any] = {"budget_order": LABEL_ORDER.get(fields.get("budget_label", ""))}
+    if "subset" not in fields:
+        implied["n_problems"] = sizes.get(fields["benchmark"])
+    if fields.get("proxy") == "C_samp":
+        implied["samples"] = fields.get("proxy_value")
+    elif fields.get("token_basis") == "cap":
+        implied["budget"] = fields.get("proxy_value")
+    elif fields.get("token_basis") == "mean":
+        implied["mean_tokens"] = fields.get("proxy_value")
+    return implied
