@@ -1,0 +1,23 @@
+"""How large an input may be. Each limit lies well above real files, and bounds time and memory."""
+
+MEGABYTE = 1 << 20
+
+CELL_CHARACTERS = 10_000_000
+LINE_BYTES = 64 * MEGABYTE
+COLUMNS = 2_000
+NESTING_DEPTH = 64
+DOCUMENT_BYTES = 128 * MEGABYTE
+"""A JSON file that is one value, which has to be parsed whole."""
+MARKDOWN_BYTES = 4 * MEGABYTE
+POINT_ROWS = 200_000
+"""Rows of points or prices in one table. Attempts are streamed, and have no such limit."""
+WHOLE_NUMBER = 10**12
+BUDGET_TOKENS = 10**9
+
+UNPACKED_BYTES = 64 << 30
+UNPACKED_RATIO = 250
+UNPACKED_BYTES_AT_ANY_RATIO = 32 * MEGABYTE
+
+
+def most_unpacked_bytes(packed_bytes: int) -> int:
+    return min(UNPACKED_BYTES, max(UNPACKED_BYTES_AT_ANY_RATIO, UNPACKED_RATIO * packed_bytes))
