@@ -1,0 +1,77 @@
+"""Other curves that the same evidence could have given. Any statistic of a curve gets its interval here."""
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+
+from thinkledger.fitting.intervals import PSEUDO_PROBLEM_WEIGHT, TAIL
+from thinkledger.schema.outcomes import Floats
+
+DRAWS = 1000
+_CHUNK_PROBLEMS = 2000
+
+
+@dataclass(frozen=True)
+class Resamples:
+    scores: Floats
+    """(draws, points)"""
+    assumptions: int = 1
+    """The draws are this many equal blocks, each made under its own assumption about the errors."""
+
+    def interval(self, statistic: Floats) -> tuple[Floats, Floats]:
+        """The 95% interval of (draws, ...) values, wide enough to hold under each assumption.
+
+        NaN where the statistic is undefined in more draws than an interval's tails could hide.
+        """
+        blocks = statistic.reshape(self.assumptions, -1, *statistic.shape[1:])
+        undefined = np.isnan(statistic).mean(axis=0)
+        quantile = np.nanquantile if undefined.any() else np.quantile
+        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+            low, high = quantile(blocks, (TAIL, 1 - TAIL), axis=1, method="nearest")
+        hidden = np.where(undefined > TAIL, np.nan, 0)
+        return low.min(axis=0) + hidden, high.max(axis=0) + hidden
+
+
+def resample_problems(shares: Floats, seed: int = 0, draws: int = DRAWS) -> Resamples:
+    """From (problems, points) shares right: each problem gets one random weight for all budgets.
+
+    As in `intervals.mean_score`, two half problems are added, one right and one wrong at every budget.
+    They swap at a random budget, for problems not seen may gain or lose where none that were seen do.
+    """
+    generator = np.random.default_rng(seed)
+    n_points = shares.shape[1]
+    extra = generator.gamma(PSEUDO_PROBLEM_WEIGHT, size=(2, draws, 1))
+    swapped = np.arange(n_points) >= generator.integers(n_points, size=(draws, 1))
+    totals, weight = np.where(swapped, extra[0], extra[1]), extra.sum(axis=0)
+    # Equal problems share one draw; sorting them also makes the order of the problems irrelevant.
+    kinds, counts = np.unique(shares, axis=0, return_counts=True)
+    for start in range(0, len(kinds), _CHUNK_PROBLEMS):
+        chunk = slice(start, start + _CHUNK_PROBLEMS)
+        weights = generator.gamma(counts[chunk], size=(draws, len(counts[chunk])))
+        totals += weights @ kinds[chunk]
+        weight += weights.sum(axis=1, keepdims=True)
+    return Resamples(100 * totals / weight)
+
+
+def propagate_errors(
+    scores: Floats, reading_errors: Floats, standard_errors: Floats, seed: int = 0, draws: int = DRAWS
+) -> Resamples:
+    """From a source's (points,) scores. A reading error of ±e is anywhere in that range.
+
+    A source does not say how its points' sampling errors go together, so both extremes are drawn:
+    independent, which moves slopes most, and all alike, which moves the level most.
+    """
+    generator = np.random.default_rng(seed)
+    shape = (draws, len(scores))
+    independent = generator.standard_normal(shape)
+    alike = np.broadcast_to(generator.standard_normal((draws, 1)), shape)
+    sampling = np.vstack([independent, alike]) if standard_errors.any() else independent
+    reading = reading_errors * generator.uniform(-1, 1, sampling.shape)
+    return Resamples(scores + reading + standard_errors * sampling, len(sampling) // draws)
+
+
+def binomial_standard_error(score: float, n_problems: int) -> float:
+    """In points. Two right and two wrong answers are added (Agresti–Coull), so that 0% has an error too."""
+    share = (score / 100 * n_problems + 2) / (n_problems + 4)
+    return float(100 * np.sqrt(share * (1 - share) / (n_problems + 4)))

@@ -1,0 +1,130 @@
+"""Least squares for forms that are linear but for one parameter, on many series at once.
+
+The one parameter is searched on a grid and refined; the others are solved exactly at each value. No
+start value is needed, and the search is laid out relative to the data, so the unit of x cannot matter.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from thinkledger.schema.outcomes import Floats
+
+Limit = Literal["", "flat", "line", "log", "step", "edge", "tail"]
+"""What a fit has collapsed to, where its parameters are not determined by the points; else empty."""
+
+_SLOWEST_RATES = np.log([1e-7, 1e-5, 1e-3])
+_GRID = np.linspace(0, 1, 56)
+_ZOOM = np.linspace(0, 1, 9)
+_LARGEST_EXPONENT = 600
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Series of equal length, x rising along each. `x` and `weights` may have one row for all."""
+
+    x: Floats
+    """(series or 1, points), divided by its smallest value."""
+    y: Floats
+    """(series, points)"""
+    weights: Floats
+    """(series or 1, points), summing to 1."""
+    exact: bool = True
+    """False for resamples, which need three digits and not nine."""
+
+    def mean(self, values: Floats) -> Floats:
+        """Over the last axis of (series, points) or (series, candidates, points)."""
+        weights = self.weights if values.ndim == 2 else self.weights[:, None]
+        means: Floats = np.vecdot(values, weights)
+        return means
+
+    @cached_property
+    def y_mean(self) -> Floats:
+        return self.mean(self.y)
+
+    @cached_property
+    def centred(self) -> Floats:
+        return np.where(np.ptp(self.y, axis=1, keepdims=True) > 0, self.y - self.y_mean[:, None], 0)
+
+    @cached_property
+    def variance(self) -> Floats:
+        return self.mean(self.centred**2)
+
+    def regress(self, basis: Floats) -> tuple[Floats, Floats, Floats]:
+        """y on each (series or 1, candidates, points) column: intercept, coefficient, mean square left."""
+        level = self.mean(basis)
+        basis = basis - level[..., None]
+        moment = np.vecdot(basis, (self.centred * self.weights)[:, None])
+        coefficient = moment / np.maximum(self.mean(basis**2), np.finfo(float).tiny)
+        if self.exact:
+            # Subtracting the explained part from the variance would lose half the digits.
+            left = self.mean((self.centred[:, None] - coefficient[..., None] * basis) ** 2)
+        else:
+            left = self.variance[:, None] - coefficient * moment
+        return self.y_mean[:, None] - coefficient * level, coefficient, left
+
+
+class Solution(NamedTuple):
+    """Each is (series,), and `parameters` holds for `Batch.x`."""
+
+    parameters: tuple[Floats, ...]
+    mean_square: Floats
+    limit: NDArray[np.str_]
+
+
+def solve_log(batch: Batch) -> Solution:
+    alpha, beta, left = (one[:, 0] for one in batch.regress(np.log(batch.x)[:, None]))
+    return Solution((alpha, beta), left, np.full(len(left), ""))
+
+
+def solve_saturating(batch: Batch) -> Solution:
+    (top, rise, k), left, limit = _solve_decay(batch, batch.x - 1, "line", _LARGEST_EXPONENT)
+    return Solution((top, rise * np.exp(k), k), left, limit)
+
+
+def solve_power(batch: Batch) -> Solution:
+    return _solve_decay(batch, np.log(batch.x), "log", np.inf)
+
+
+def _solve_decay(batch: Batch, distance: Floats, slow_limit: Limit, largest_rate: float) -> Solution:
+    """y = top − rise·exp(−rate·distance), where the first point is at distance 0."""
+    span = distance[:, -1:]
+    position = distance / span
+    first_step = np.where(position > 0, position, 1).min(axis=1, keepdims=True)
+    # Past 25 the curve has ended, to eleven digits, before the second point.
+    fastest = np.log(np.minimum(25 / first_step, largest_rate * span))
+    slowest = np.minimum(np.log(0.01), fastest - 1)
+    slow = np.minimum(_SLOWEST_RATES, slowest)
+    grid = np.hstack([slow, slowest + (fastest - slowest) * _GRID])
+
+    def regress(log_rates: Floats) -> tuple[Floats, Floats, Floats]:
+        return batch.regress(-np.expm1(-np.exp(log_rates)[..., None] * position[:, None]))
+
+    lows, highs = _best_brackets(grid, regress(grid)[2], 2 if batch.exact else 1)
+    for _ in range(14 if batch.exact else 3):
+        zoomed = lows[..., None] + (highs - lows)[..., None] * _ZOOM
+        left = regress(zoomed.reshape(len(zoomed), -1))[2].reshape(zoomed.shape)
+        best, step = left.argmin(axis=2), (highs - lows) * _ZOOM[1]
+        centres = lows + step * best
+        lows, highs = np.maximum(centres - step, lows), np.minimum(centres + step, highs)
+    log_rate = np.take_along_axis(centres, left.min(axis=2).argmin(axis=1)[:, None], axis=1)
+    start, rise, left = (one[:, 0] for one in regress(log_rate))
+    rate = np.exp(log_rate)
+    is_step = ((rate * first_step > 12) | (log_rate > fastest - 1e-3))[:, 0]
+    limit = np.where(rate[:, 0] < 1e-3, slow_limit, np.where(is_step, "step", ""))
+    return Solution((start + rise, rise, (rate / span)[:, 0]), left, limit)
+
+
+def _best_brackets(grid: Floats, left: Floats, count: int) -> tuple[Floats, Floats]:
+    """The neighbours on each side of the `count` lowest local minima, as (series, count)."""
+    padded = np.pad(left, ((0, 0), (1, 1)), constant_values=np.inf)
+    dips = np.where((left < padded[:, :-2]) & (left <= padded[:, 2:]), left, np.inf)
+    best = np.argsort(dips, axis=1, kind="stable")[:, :count]
+    grid = np.broadcast_to(grid, left.shape)
+    return (
+        np.take_along_axis(grid, np.maximum(best - 1, 0), axis=1),
+        np.take_along_axis(grid, np.minimum(best + 1, grid.shape[1] - 1), axis=1),
+    )
