@@ -139,7 +139,7 @@ class RunAttempts:
                 break
         return best
 
-    @property
+    @cached_property
     def has_votes(self) -> bool:
         """False where another tool scored the attempts and their answers are not known."""
         answered = self.rows["status"] != STATUSES.index("no-answer")
@@ -159,9 +159,7 @@ class RunAttempts:
         if isinstance(budget, int):
             ended = self._ends["tokens"] <= budget
             cut = (self._ends["tokens"] > budget) & ~stated
-            source = np.where(
-                ended, self._end_rows, np.where(cut, self._row_before(budget), source)
-            )
+            source = np.where(ended, self._end_rows, np.where(cut, self._row_before(budget), source))
             present, stated = stated | ended | cut, stated & ~ended
         rows = self._padded[source]
         if cut.any():

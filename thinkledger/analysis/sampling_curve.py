@@ -1,0 +1,187 @@
+"""What more samples buy one run at one budget: the `sampling` command."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from thinkledger.analysis.sampling import Samples, doublings, samples_at
+from thinkledger.fitting.intervals import Estimate, mean_score
+from thinkledger.fitting.sampling.coverage import one_rate_coverage
+from thinkledger.fitting.sampling.forecast import forecast_pass_at_k
+from thinkledger.ledger.connection import Ledger
+from thinkledger.ledger.outcomes import load_outcomes
+from thinkledger.ledger.runs import find_run
+from thinkledger.schema.errors import ThinkledgerError
+from thinkledger.schema.notices import Notice
+from thinkledger.schema.outcomes import RunAttempts
+from thinkledger.schema.vocabulary import Budget
+
+BACK_TESTED_REACH = 10
+"""Forecasts have been checked out to this many times the samples at hand."""
+
+
+@dataclass(frozen=True)
+class SamplingRow:
+    """Scores for k samples a query, each with its 95% interval. Only pass@k is ever forecast."""
+
+    k: int
+    forecast: bool
+    pass_at_k: float
+    pass_at_k_low: float
+    pass_at_k_high: float
+    one_rate_pass_at_k: float
+    """The synthesis's 1 − (1 − p)^k, which takes all problems to be equally hard."""
+    mean_tokens: float | None
+    majority: float | None = None
+    majority_low: float | None = None
+    majority_high: float | None = None
+    best_of_n: float | None = None
+    best_of_n_low: float | None = None
+    best_of_n_high: float | None = None
+    weighted_vote: float | None = None
+    weighted_vote_low: float | None = None
+    weighted_vote_high: float | None = None
+
+
+@dataclass(frozen=True)
+class SamplingCurve:
+    run: str
+    model: str
+    benchmark: str
+    budget: Budget | None
+    """None for a run of counts."""
+    n_problems: int
+    n_samples: int
+    """Those that every problem has."""
+    rows: Sequence[SamplingRow]
+    warnings: Sequence[Notice]
+
+
+def sampling_curve(
+    ledger: Ledger,
+    *,
+    run: str | None = None,
+    model: str | None = None,
+    benchmark: str | None = None,
+    k: Sequence[int] = (),
+    budget: Budget | None = None,
+    seed: int = 0,
+) -> SamplingCurve:
+    """pass@k, votes and best-of-N for the one run that matches."""
+    found = find_run(ledger, run=run, model=model, benchmark=benchmark)
+    return sampling_curve_of(load_outcomes(ledger, found.id), k=k, budget=budget, seed=seed)
+
+
+def sampling_curve_of(
+    attempts: RunAttempts, *, k: Sequence[int] = (), budget: Budget | None = None, seed: int = 0
+) -> SamplingCurve:
+    """By default at the run's full budget, for doublings of k up to eight times the samples at hand."""
+    if any(one < 1 for one in k):
+        raise ThinkledgerError("k counts samples, so each must be 1 or more.")
+    samples = _samples(attempts, budget)
+    at_hand = samples.largest_k
+    beyond = [one for one in doublings(16 * at_hand) if 1 < at_hand < one <= 8 * at_hand]
+    ks = list(k) or [*doublings(at_hand), *beyond]
+    rows = _measured_rows(samples, [one for one in ks if one <= at_hand], seed)
+    if further := [one for one in ks if one > at_hand]:
+        counts = samples.n_samples[samples.attempted], samples.n_correct[samples.attempted]
+        forecasts = zip(further, forecast_pass_at_k(*counts, further, seed), strict=True)
+        rows += [_row(samples, one, estimate) for one, estimate in forecasts]
+    run = attempts.run
+    return SamplingCurve(
+        *(run.name, run.model, run.benchmark, samples.budget, int(samples.attempted.sum()), at_hand),
+        rows=sorted(rows, key=lambda row: ks.index(row.k)),
+        warnings=list(_doubts(attempts, samples, max(ks))),
+    )
+
+
+def _samples(attempts: RunAttempts, budget: Budget | None) -> Samples:
+    name = attempts.run.name
+    samples = samples_at(attempts, attempts.full_budget if budget is None else budget)
+    if budget is None and not samples.largest_k:
+        raise ThinkledgerError(f"Run {name!r} has no attempts yet. Run its sweep again to make them.")
+    if budget is not None and samples.outcomes is None:
+        raise ThinkledgerError(f"Run {name!r} holds only counts, which have no budget. Leave out --budget.")
+    if not samples.largest_k:
+        known = ", ".join(map(str, attempts.coarse_budgets(20)))
+        raise ThinkledgerError(
+            f"Run {name!r} has no attempts at the budget {budget!r}. Choose from: {known}."
+        )
+    return samples
+
+
+def _measured_rows(samples: Samples, ks: Sequence[int], seed: int) -> list[SamplingRow]:
+    if not ks:
+        return []
+    scores = {selection: samples.scores(selection, ks) for selection in samples.selections}
+    rows = []
+    for column, k in enumerate(ks):
+        at_k = {selection: mean_score(shares[:, column], seed) for selection, shares in scores.items()}
+        row = _row(samples, k, at_k["verifier"])
+        if vote := at_k.get("vote"):
+            row = replace(row, majority=vote.value, majority_low=vote.low, majority_high=vote.high)
+        if best := at_k.get("rerank"):
+            row = replace(row, best_of_n=best.value, best_of_n_low=best.low, best_of_n_high=best.high)
+        if vote := at_k.get("weighted-vote"):
+            row = replace(
+                row, weighted_vote=vote.value, weighted_vote_low=vote.low, weighted_vote_high=vote.high
+            )
+        rows.append(row)
+    return rows
+
+
+def _row(samples: Samples, k: int, coverage: Estimate) -> SamplingRow:
+    mean_rate = float(np.nanmean(samples.scores("verifier", [1])))
+    return SamplingRow(
+        *(k, k > samples.largest_k, coverage.value, coverage.low, coverage.high),
+        one_rate_pass_at_k=100 * one_rate_coverage(mean_rate, k),
+        mean_tokens=samples.per_query("tokens", k),
+    )
+
+
+def _doubts(attempts: RunAttempts, samples: Samples, largest_k: int) -> Iterator[Notice]:
+    at_hand = samples.largest_k
+    if largest_k > 1:
+        yield Notice(
+            "needs-verifier",
+            "pass@k counts a problem as solved if any sample is right. Deploying it takes a verifier.",
+        )
+    if largest_k > at_hand:
+        message = f"Past k = {at_hand}, the samples at hand, pass@k is a forecast and the rest is not known."
+        yield Notice("forecast", message)
+    if largest_k > at_hand and (largest_k > BACK_TESTED_REACH * at_hand or at_hand < 8):
+        yield Notice(
+            "extrapolation",
+            f"Forecasts were back-tested from 8 or more samples to {BACK_TESTED_REACH} times as many."
+            f" This one goes from {at_hand} to {largest_k:,}, so it rests more on assumption than on data.",
+        )
+    if samples.n_samples.max() > at_hand:
+        message = f"Problems have from {at_hand} to {samples.n_samples.max()} samples; each weighs the same."
+        yield Notice("uneven-samples", message)
+    if missing := int((~samples.attempted).sum()):
+        message = f"{missing} of {len(attempts.problems)} problems have no attempt here, and are left out."
+        yield Notice("problems-left-out", message)
+    if "vote" not in samples.selections:
+        yield Notice("no-answers", "The run holds verdicts without answers, so there is no vote to count.")
+    yield from _doubts_about_attempts(attempts, samples)
+
+
+def _doubts_about_attempts(attempts: RunAttempts, samples: Samples) -> Iterator[Notice]:
+    outcomes = samples.outcomes
+    if outcomes is None:
+        return
+    rewards = outcomes.reward[outcomes.present]
+    if "rerank" not in samples.selections and not np.isnan(rewards).all():
+        yield Notice("rewards-missing", "Some answers have no reward, so best-of-N is left out.")
+    if "weighted-vote" in samples.selections and (rewards < 0).any():
+        message = "Some rewards are negative, so the weighted vote reads all as logits: 1 / (1 + e^−reward)."
+        yield Notice("rewards-as-logits", message)
+    if isinstance(samples.budget, int) and samples.budget not in attempts.budgets:
+        yield Notice(
+            "derived-budget",
+            f"No row names the budget {samples.budget:,}. A longer attempt keeps its last earlier answer,"
+            " or has none.",
+        )
+    if (outcomes.over_budget & outcomes.present).any():
+        yield Notice("budget-not-enforced", "The engine ignored the budget on some of these attempts.")

@@ -1,0 +1,70 @@
+"""pass@k past the samples at hand, from the spread of problem difficulty.
+
+Problems' success rates are taken to be Beta(a, b), so the unsolved share falls as k^−a. A few dozen
+problems say little about a, which is why a plain fit errs; here it has a prior, and is integrated out.
+A problem that has been solved stays solved: only the others are forecast.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import gammaln
+
+from thinkledger.fitting.intervals import PSEUDO_PROBLEM_WEIGHT, TAIL, Estimate
+from thinkledger.fitting.sampling.coverage import pass_at_k
+from thinkledger.schema.outcomes import Floats, Ints
+
+USUAL_EXPONENT = 0.2
+"""The centre of the prior on a. docs/sampling.md says where it comes from."""
+# Weight and width in ln a of the prior's parts. The wide one lets data of another kind overrule the usual.
+_PRIOR_PARTS = ((0.95, 0.2), (0.05, 2.0))
+
+_A = np.exp(np.linspace(-5, 6, 221))[:, None]
+_B = np.exp(np.linspace(-5, 12, 171))[None, :]
+_DRAWS = 4000
+
+
+def forecast_pass_at_k(n_samples: Ints, n_correct: Ints, ks: Sequence[int], seed: int = 0) -> list[Estimate]:
+    """One estimate for each k, in percent, from (problems,) counts.
+
+    The interval allows for the choice of problems, the doubt about a and b, and the luck of new samples.
+    """
+    pairs, repeats = np.unique(np.column_stack([n_samples, n_correct]), axis=0, return_counts=True)
+    n, correct = pairs.T
+    posterior = _posterior(n, correct, repeats).ravel()
+    estimates = []
+    for k in ks:
+        rng = np.random.default_rng(seed)
+        drawn = rng.choice(posterior.size, _DRAWS, p=posterior)
+        weights = rng.dirichlet(np.append(repeats, (PSEUDO_PROBLEM_WEIGHT,) * 2), _DRAWS)
+        expected = np.where(n >= k, pass_at_k(n, correct, [k])[:, 0], correct > 0)
+        simulated = np.tile(np.append(expected, (0, 1)), (_DRAWS, 1))
+        for index in np.flatnonzero((n < k) & (correct == 0)):
+            chance = _chance_of_a_first_success(int(n[index]), k).ravel()
+            expected[index] = posterior @ chance
+            simulated[:, index] = rng.binomial(repeats[index], chance[drawn]) / repeats[index]
+        scores = 100 * (weights * simulated).sum(axis=1)
+        value = 100 * float(np.average(expected, weights=repeats))
+        low, high = np.quantile(scores, (TAIL, 1 - TAIL)).tolist()
+        estimates.append(Estimate(value, min(low, value), max(high, value), float(scores.std())))
+    return estimates
+
+
+def _posterior(n: Ints, correct: Ints, repeats: Ints) -> Floats:
+    """Over the grid of a and b; flat in ln b."""
+    distance = np.log(_A / USUAL_EXPONENT)
+    prior = sum(weight / width * np.exp(-0.5 * (distance / width) ** 2) for weight, width in _PRIOR_PARTS)
+    right = (gammaln(_A + correct) - gammaln(_A)) @ repeats
+    wrong = (gammaln(_B.T + n - correct) - gammaln(_B.T)) @ repeats
+    log_density = np.log(prior) + right[:, None] + wrong[None, :] + repeats.sum() * gammaln(_A + _B)
+    for count in np.unique(n):
+        log_density -= repeats[n == count].sum() * gammaln(_A + _B + count)
+    density: Floats = np.exp(log_density - log_density.max())
+    return density / float(density.sum())
+
+
+def _chance_of_a_first_success(n: int, k: int) -> Floats:
+    """In samples n + 1 to k, after n failures, over the grid of a and b."""
+    all_fail = gammaln(_B + k) - gammaln(_B + n) + gammaln(_A + _B + n) - gammaln(_A + _B + k)
+    chance: Floats = np.clip(-np.expm1(all_fail), 0, 1)
+    return chance
