@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import math
 import os
 import re
 import shutil
@@ -22,8 +23,9 @@ from thinkledger.schema.errors import ThinkledgerError
 STANDARD_INPUT = "-"
 
 _GZIP = b"\x1f\x8b"
-# Left free, the detector takes a short Western table with one ± in it for Cyrillic or Chinese.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+# The first that fits is taken. The detector's own ranking goes by how much a text looks like prose:
+# it takes LaTeX in UTF-8 for Windows-1252, and a short table with one ± for Chinese.
+_ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252"]
 _UP_TO_A_WHOLE_CHARACTER = re.compile(rb"(?s)(?:.{4})*[\0-\x7f]{4}")
 
 
@@ -50,10 +52,12 @@ class Source:
         """Line ends are left as they are, and a byte-order mark is dropped."""
         whole = self.size_bytes == len(self.head) or _UP_TO_A_WHOLE_CHARACTER.match(self.head)
         sample = whole[0] if isinstance(whole, re.Match) else self.head
-        match = from_bytes(sample, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
-        if match is None:
+        matches = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
+        match = min(matches, key=lambda one: _ENCODINGS.index(one.encoding), default=None)
+        if match is None or str(match).count("\0") > len(sample) / 10:
             raise ThinkledgerError(
-                f"{self.name}: this is no text in UTF-8, UTF-16 or Windows-1252. Save it as CSV in UTF-8."
+                f"{self.name}: this is no text in UTF-8, Windows-1252, or UTF-16 with a byte-order mark."
+                " Save it as CSV in UTF-8."
             )
         encoding = "utf_8_sig" if match.encoding == "utf_8" else match.encoding
         return io.TextIOWrapper(self.open_bytes(), encoding=encoding, newline="")

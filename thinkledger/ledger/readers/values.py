@@ -38,7 +38,8 @@ _MARKUP = (
 _SIGNS = str.maketrans({"−": "-", "–": "-", "‐": "-", "’": "'", "≈": "~", "∼": "~", "†": "", "‡": ""})
 _DIGITS = r"(?:\d+(?:[ '_]\d{3}(?!\d))*(?:[.,]\d+)*\.?|[.,]\d+)(?:e[+-]?\d{1,3})?"
 _NUMBER = re.compile(
-    rf"(?P<approximate>~|about|approx\.?|ca\.)? ?(?P<sign>[+-])? ?(?P<dollar>(?:us)?\$|usd)? ?(?P<value>{_DIGITS})"
+    rf"(?P<approximate>~|about|approx\.?|ca\.)? ?(?P<sign>[+-])? ?(?:(?:us)?\$|usd)? ?"
+    rf"(?P<value>{_DIGITS})"
     rf"(?: ?/ ?(?P<out_of>{_DIGITS})| ?(?P<scale>ki|k|m))? ?(?P<percent>%)?"
     r" ?(?P<unit>tokens?|samples?|pp|pts|usd|\$)?"
     rf"(?: ?\(? ?(?:±|\+/?-) ?(?P<error>{_DIGITS}) ?(?P<error_percent>%|pp)? ?\)?)?\**",

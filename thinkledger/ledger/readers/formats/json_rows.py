@@ -104,10 +104,9 @@ def _items(name: str, document: Any) -> list[Any]:
         )
     if values and all(isinstance(value, list) and len(value) == len(values[0]) for value in values):
         return [dict(zip(document, cells, strict=True)) for cells in zip(*values, strict=True)]
-    if values and all(isinstance(value, dict) and all(map(str.isdigit, value)) for value in values):
+    if values and all(isinstance(value, dict) and value and "".join(value).isdigit() for value in values):
         # pandas' default: {column: {row number: cell}}.
-        if "0" in values[0]:
-            return [{key: column.get(row) for key, column in document.items()} for row in values[0]]
+        return [{key: column.get(row) for key, column in document.items()} for row in values[0]]
     return [document]
 
 
