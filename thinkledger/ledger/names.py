@@ -31,7 +31,9 @@ class Names:
             for name, others in _COMMON_BENCHMARKS.items()
             for spelling in (name, *others)
         }
-        self._names |= {(alias.kind, alias.key): alias.name for alias in select_records(ledger, Alias)}
+        stored = {(alias.kind, alias.key): alias.name for alias in select_records(ledger, Alias)}
+        self._built_in = self._names.keys() - stored.keys()
+        self._names |= stored
 
     def resolve(self, kind: NameKind, spelling: str) -> str:
         name = self._names.get((kind, name_key(spelling)), spelling)
@@ -45,6 +47,14 @@ class Names:
             insert_records(self._ledger, Alias, [Alias(kind=kind, key=key, name=spelling)])
             self._names[kind, key] = spelling
         return self.resolve(kind, spelling)
+
+    def offer(self, alias: Alias) -> None:
+        """Store an alias unless its spelling has a stored meaning already."""
+        name, key = self.register(alias.kind, alias.name), (alias.kind, alias.key)
+        if key not in self._names or key in self._built_in:
+            insert_records(self._ledger, Alias, [alias.replace(name=name)])
+            self._names[key] = name
+            self._built_in.discard(key)
 
     def match(self, kind: NameKind, spelling: str, known: Iterable[str]) -> str:
         """The one of `known` that a user means; a model may lack its publisher and its `-Instruct`."""
@@ -80,10 +90,7 @@ def offer_aliases(ledger: Ledger, aliases: Iterable[Alias]) -> None:
     with ledger.transaction():
         names = Names(ledger)
         for alias in aliases:
-            names.register(alias.kind, alias.name)
-            if not select_records(ledger, Alias, kind=alias.kind, key=alias.key):
-                insert_records(ledger, Alias, [alias.replace(name=names.resolve(alias.kind, alias.name))])
-                names = Names(ledger)
+            names.offer(alias)
 
 
 def _without_publisher(name: str) -> str:

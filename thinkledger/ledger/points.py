@@ -8,6 +8,7 @@ from thinkledger.ledger.names import Names
 from thinkledger.ledger.tables import insert_records, select_records, update_records
 from thinkledger.schema.attempts import Run
 from thinkledger.schema.errors import ThinkledgerError
+from thinkledger.schema.names import content_hash
 from thinkledger.schema.points import Point
 from thinkledger.schema.vocabulary import NameKind, Proxy
 
@@ -26,20 +27,38 @@ class Stored:
 def add_points(ledger: Ledger, points: Iterable[Point]) -> Stored:
     """Store the points that are new. One that was retracted or superseded is not new."""
     with ledger.transaction():
-        names = Names(ledger)
-        known = {
-            _renamed(point, names.resolve).fingerprint(): point.id for point in select_records(ledger, Point)
-        }
-        new, ids = [], []
-        for given in points:
-            point = _renamed(given, names.register)
-            fingerprint = point.fingerprint()
-            if fingerprint not in known:
-                known[fingerprint] = fingerprint
-                new.append(point.replace(id=fingerprint))
-            ids.append(known[fingerprint])
-        _refuse_mixed_proxies([*stored_points(ledger), *new], {point.series_id for point in new})
-        insert_records(ledger, Point, new)
+        stored = insert_points(ledger, (point.replace(id="") if point.id else point for point in points))
+        if stored.added:
+            refuse_mixed_proxies(ledger)
+    return stored
+
+
+def insert_points(ledger: Ledger, points: Iterable[Point]) -> Stored:
+    """The first half of `add_points`, for callers that store corrections before the second.
+
+    A point that comes with an id keeps it, if it is free, and is a row of its own even beside its twin.
+    """
+    names = Names(ledger)
+    fingerprints = {point.id: point.fingerprint() for point in every_point(ledger)}
+    known = {fingerprint: identifier for identifier, fingerprint in fingerprints.items()}
+    earlier = set(known)
+    new, ids = [], []
+    for given in points:
+        point = _renamed(given, names.register)
+        fingerprint = point.fingerprint()
+        if fingerprints.get(point.id) == fingerprint:
+            identifier = point.id
+        elif fingerprint in earlier or (fingerprint in known and not point.id):
+            identifier = known[fingerprint]
+        else:
+            identifier = point.id or fingerprint
+            # An export that was edited brings old ids with new content.
+            while identifier in fingerprints:
+                identifier = "p" + content_hash([identifier, fingerprint])[:12]
+            fingerprints[identifier], known[fingerprint] = fingerprint, identifier
+            new.append(point.replace(id=identifier))
+        ids.append(identifier)
+    insert_records(ledger, Point, new)
     return Stored(tuple(ids), len(new))
 
 
@@ -69,6 +88,12 @@ def stored_points(ledger: Ledger) -> list[Point]:
     return list(distinct.values())
 
 
+def every_point(ledger: Ledger) -> list[Point]:
+    """Retracted and superseded points too, under today's names and in the order of storing."""
+    names = Names(ledger)
+    return [_renamed(point, names.resolve) for point in select_records(ledger, Point)]
+
+
 def _renamed(point: Point, name_of: Callable[[NameKind, str], str]) -> Point:
     model, benchmark = name_of("model", point.model), name_of("benchmark", point.benchmark)
     if (model, benchmark) == (point.model, point.benchmark) and point.series:
@@ -78,13 +103,12 @@ def _renamed(point: Point, name_of: Callable[[NameKind, str], str]) -> Point:
     return renamed.replace(series=renamed.series_id)
 
 
-def _refuse_mixed_proxies(points: Iterable[Point], series_ids: set[str]) -> None:
+def refuse_mixed_proxies(ledger: Ledger) -> None:
+    """Call it inside the transaction that may have mixed them, which the error then undoes."""
     proxies: dict[str, Proxy] = {}
-    for point in points:
-        if point.proxy and point.series_id in series_ids:
-            first = proxies.setdefault(point.series_id, point.proxy)
-            if first != point.proxy:
-                raise ThinkledgerError(
-                    f"Series {point.series_id!r} would mix the proxies {first} and {point.proxy}."
-                    " Give each proxy a series of its own."
-                )
+    for point in stored_points(ledger):
+        if point.proxy and (first := proxies.setdefault(point.series_id, point.proxy)) != point.proxy:
+            raise ThinkledgerError(
+                f"Series {point.series_id!r} would mix the proxies {first} and {point.proxy}."
+                " Give each proxy a series of its own."
+            )

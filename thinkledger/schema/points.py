@@ -89,7 +89,7 @@ class Point(Record):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.unit == "percent" and self.kind == "level" and not 0 <= self.score <= 100:
+        if self.is_percent_level and not 0 <= self.score <= 100:
             raise ValueError(
                 f"score {self.score:g} is outside 0–100; set `unit` or `kind` if it is no percentage"
             )
@@ -100,6 +100,10 @@ class Point(Record):
     @property
     def measured(self) -> bool:
         return self.source_type == MEASURED
+
+    @property
+    def is_percent_level(self) -> bool:
+        return self.unit == "percent" and self.kind == "level"
 
     @property
     def fittable(self) -> bool:
@@ -158,10 +162,13 @@ class Point(Record):
         return f"k{self.samples}" if self.samples and self.samples > 1 else None
 
     def fingerprint(self) -> str:
-        """A hash of the content. Defaults are left out, so a column added later changes no id."""
+        """A hash of the content. Defaults are left out, so a column added later changes no id.
+
+        It starts with a letter, because a spreadsheet would take `123456e78901` for a number.
+        """
         content = self.model_dump(mode="json", exclude={"id", "run_id", "source_row"}, exclude_defaults=True)
         content |= {"model": name_key(self.model), "benchmark": name_key(self.benchmark)}
-        return content_hash(content | {"series": self.series_id})[:12]
+        return "p" + content_hash(content | {"series": self.series_id})[:12]
 
 
 @dataclass(frozen=True)
@@ -193,7 +200,10 @@ class Series:
 
 
 class Correction(Record):
-    """A point was retracted or, with `replacement_id`, superseded. The point itself stays in the file."""
+    """A point was retracted or, with `replacement_id`, superseded. The point itself stays in the file.
+
+    A point that is its own replacement was restored.
+    """
 
     point_id: str
     replacement_id: str | None = None

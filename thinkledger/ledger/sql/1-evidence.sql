@@ -52,14 +52,17 @@ CREATE TABLE corrections (
     made_at TEXT NOT NULL
 ) STRICT;
 
--- A later correction can bring a superseded point back.
+CREATE INDEX corrections_by_point ON corrections (point_id);
+CREATE INDEX corrections_by_replacement ON corrections (replacement_id);
+
+-- A later correction that names a point as the replacement brings it back.
 CREATE VIEW current_points AS
 SELECT * FROM points
 WHERE NOT EXISTS (
     SELECT 1 FROM corrections AS retired
     WHERE retired.point_id = points.id AND NOT EXISTS (
         SELECT 1 FROM corrections AS restored
-        WHERE restored.replacement_id = points.id AND restored.rowid > retired.rowid
+        WHERE restored.replacement_id = points.id AND restored.rowid >= retired.rowid
     )
 )
 ORDER BY points.rowid;

@@ -1,0 +1,113 @@
+"""Amending and retracting points. Nothing is overwritten: a correction is one more row."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from thinkledger.ledger.connection import Ledger, timestamp
+from thinkledger.ledger.points import every_point, insert_points, refuse_mixed_proxies
+from thinkledger.ledger.tables import insert_records, select_records
+from thinkledger.schema.errors import ThinkledgerError, unknown_name
+from thinkledger.schema.points import Correction, Point
+from thinkledger.schema.vocabulary import LABEL_ORDER
+
+SHORTEST_PREFIX = 4
+
+
+def find_point(ledger: Ledger, typed: str) -> Point:
+    """The point, standing or not, whose id is `typed` or begins with it."""
+    points, prefix = every_point(ledger), typed.strip().lower()
+    matches = [point for point in points if point.id.startswith(prefix)]
+    if len(prefix) < SHORTEST_PREFIX or not matches:
+        remedy = f"Give {SHORTEST_PREFIX} or more characters of an id; `thinkledger points` lists them."
+        raise unknown_name("point", typed, (point.id for point in points), remedy)
+    if len(matches) > 1:
+        listing = ", ".join(point.id for point in matches[:5])
+        raise ThinkledgerError(
+            f"{len(matches)} ids begin with {typed!r}, among them {listing}. Give more of it."
+        )
+    return matches[0]
+
+
+def standing_ids(ledger: Ledger) -> set[str]:
+    return {identifier for (identifier,) in ledger.raw.execute("SELECT id FROM current_points")}
+
+
+def amend_point(ledger: Ledger, point: Point, changes: Mapping[str, Any], reason: str) -> Correction:
+    """Supersede a point by a copy with `changes`."""
+    with ledger.transaction():
+        _refuse_unless_standing(ledger, point)
+        (replacement_id,) = insert_points(ledger, [_changed(point, changes)]).ids
+        if replacement_id in _twin_ids(ledger, point):
+            raise ThinkledgerError(f"Point {point.id} has these values already. Give one that differs.")
+        return _correct(ledger, point, replacement_id, reason)
+
+
+def retract_point(ledger: Ledger, point: Point, reason: str) -> Correction:
+    with ledger.transaction():
+        _refuse_unless_standing(ledger, point)
+        return _correct(ledger, point, None, reason)
+
+
+def restore_point(ledger: Ledger, point: Point, reason: str) -> Correction:
+    """Undo a retraction."""
+    with ledger.transaction():
+        if point.id in standing_ids(ledger):
+            raise ThinkledgerError(f"Point {point.id} is not retracted, so there is nothing to undo.")
+        if successor := _successor(ledger, point):
+            raise ThinkledgerError(f"Point {point.id} was not retracted but amended. Amend {successor} back.")
+        return _correct(ledger, point, point.id, reason)
+
+
+def _correct(ledger: Ledger, point: Point, replacement_id: str | None, reason: str) -> Correction:
+    if not reason.strip():
+        raise ThinkledgerError("The reason is empty. Say with --reason why the point changes.")
+    correction = Correction(
+        point_id=point.id, replacement_id=replacement_id, reason=reason, made_at=timestamp()
+    )
+    twins = _twin_ids(ledger, point) & standing_ids(ledger) - {point.id}
+    insert_records(
+        ledger, Correction, [correction, *(correction.replace(point_id=twin) for twin in sorted(twins))]
+    )
+    refuse_mixed_proxies(ledger)
+    return correction
+
+
+def _twin_ids(ledger: Ledger, point: Point) -> set[str]:
+    """The point and the rows that an alias has shown to be the same fact, which share its fate."""
+    fingerprint = point.fingerprint()
+    alike = (other for other in every_point(ledger) if other.score == point.score)
+    return {other.id for other in alike if other.fingerprint() == fingerprint}
+
+
+def _changed(point: Point, changes: Mapping[str, Any]) -> Point:
+    """Columns that only repeat or follow a changed one change with it."""
+    following: dict[str, Any] = {"id": ""}
+    if point.series_id == point.derived_series_id():
+        following["series"] = None
+    if "budget_label" in changes:
+        following["budget_order"] = LABEL_ORDER.get(changes["budget_label"])
+    if "proxy_value" in changes and point.proxy_value is not None:
+        value = changes["proxy_value"] if changes.get("proxy", point.proxy) == point.proxy else None
+        for column in ("samples",) if point.proxy == "C_samp" else ("budget", "mean_tokens"):
+            if getattr(point, column) == point.proxy_value:
+                following[column] = value if value is None or column == "mean_tokens" else round(value)
+    return point.replace(**following | dict(changes))
+
+
+def _refuse_unless_standing(ledger: Ledger, point: Point) -> None:
+    if point.run_id is not None:
+        raise ThinkledgerError(
+            f"Point {point.id} is computed from the attempts of run {point.exact_location!r}, so it cannot"
+            " be edited. If their verdicts are wrong, run `thinkledger regrade`."
+        )
+    if point.id in standing_ids(ledger):
+        return
+    if successor := _successor(ledger, point):
+        raise ThinkledgerError(f"Point {point.id} was superseded by {successor}. Correct that one.")
+    raise ThinkledgerError(
+        f"Point {point.id} was retracted. `thinkledger retract {point.id} --undo --reason WHY` brings it back."
+    )
+
+
+def _successor(ledger: Ledger, point: Point) -> str | None:
+    return select_records(ledger, Correction, point_id=point.id)[-1].replacement_id

@@ -1,0 +1,64 @@
+"""Text that stays text in a spreadsheet, in Markdown and in LaTeX."""
+
+import csv
+import re
+from collections.abc import Iterable, Sequence
+from typing import TextIO
+
+# Text that already starts with apostrophes gets one more, so that `unguarded` is an exact inverse.
+_FORMULA = re.compile(r"'*(?:[\t\r]|\s*[=+\-@])")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+")
+_LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    # After a line break, a bracket or a star would be read as its argument.
+    "[": "{[}",
+    "]": "{]}",
+    "*": "{*}",
+    "±": r"$\pm$",
+    "×": r"$\times$",
+    "−": "$-$",
+    "≤": r"$\le$",
+    "≥": r"$\ge$",
+    "≈": r"$\approx$",
+    "→": r"$\to$",
+    "§": r"\S{}",
+}
+
+
+class Numeral(str):
+    """A number that is written already, such as `+21.6`, and needs no guard."""
+
+
+def guarded(text: str) -> str:
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def unguarded(text: str) -> str:
+    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
+
+
+def write_csv(stream: TextIO, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
+    writer = csv.writer(stream)
+    writer.writerow(header)
+    writer.writerows(map(_csv_cell, row) for row in rows)
+
+
+def markdown_cell(text: str) -> str:
+    return re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", _CONTROL.sub(" ", text))
+
+
+def latex_cell(text: str) -> str:
+    return _CONTROL.sub(" ", text).translate(str.maketrans(_LATEX))
+
+
+def _csv_cell(value: object) -> object:
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
+        return int(value)
+    return guarded(value) if isinstance(value, str) and not isinstance(value, Numeral) else value
