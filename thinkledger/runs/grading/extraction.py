@@ -1,0 +1,173 @@
+"""Finding a free-form answer in a response. It knows the kind of answer, and never the gold."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from thinkledger.runs.grading.boxes import ends_in_open_box, last_box
+from thinkledger.runs.grading.maths.readings import read_answer
+
+
+class Found(NamedTuple):
+    answer: str
+    rule: str
+
+
+PHRASE = re.compile(
+    r"(?:answer\b[*_ ]*(?:(?:to|for) (?:the|this|your) \w+ )?"
+    r"(?:(?:is|would be|will be|should be|must be)\b[*_ ]*:?|[:=>]|(?=\n))|答案[是为]?[:：]?)"
+    r"(?:\*\*(?=\s))?",
+    re.IGNORECASE,
+)
+_LEAD_IN = re.compile(
+    r"(?:[\s:,]|\*\*\s|(?:therefore|thus|then|indeed|simply|just|exactly|about|approximately|equal to)\b)*",
+    re.IGNORECASE,
+)
+_HASHES = re.compile(r"#### *(\S+) *$", re.MULTILINE)
+_SENTENCE_END = re.compile(r"(?<![ap]\.m)(?<!\.)[.。](?:\s|$)|\n|</|<\|")
+_SPAN = re.compile(
+    r"\$\$(.+?)\$\$|\\\[(.+?)\\\]|\\\((.+?)\\\)|(?<!\\)\$([^\s$](?:[^$\n]*?[^\s$\\])?| [^$\n]+? )\$(?!\d)",
+    re.DOTALL,
+)
+_BOLD = re.compile(r"(?<!\w)\*\*(?=\S)([^*\n]+)\*\*")
+_DIGITS = r"(?:\d{1,3}(?:(?:,|\{,\}|,\\!|\\,)\d{3})+(?!\d)|\d+)(?:\.\d+)?|(?<![\w.])\.\d+"
+_GROUP = r"\{(?:[^{}]|\{[^{}]*\})*\}"
+_FACTOR = (
+    rf"(?:\\[dt]?frac{_GROUP}{_GROUP}|(?:\\?sqrt|√)(?:{_GROUP}|\(\d+\)|\d+)|\\pi\b|π|[¼-¾]|{_DIGITS})"
+    rf"(?:\^(?:{_GROUP}|-?\d+)|[²³])?"
+)
+_NUMBER = re.compile(
+    rf"(?:(?<![\w)}}%])(?<![\d)}}] )[-−–])?(?:\\?\$-?)?(?:\d+ (?=\d+/\d)|\d+:(?=\d\d\b))?(?:{_FACTOR})++"
+    rf"(?:/(?:{_FACTOR})++)?(?:[eE][-+]?\d+| ?(?:[x×*]|\\times) ?10\^(?:{_GROUP}|-?\d+))?"
+    r"(?: ?\\?%| (?:percent|thousand|million|billion|trillion)\b| ?[ap]\.?m\b)?"
+)
+_UNIT_POWER = re.compile(r"(?:\b[a-z]{2,}|\d m|\\text\{[^{}]*\})\^\{?[23]\}?")
+_UP_TO_LAST_DIGIT = re.compile(r".*[0-9]", re.DOTALL)
+_WINDOW_CHARS = 400
+_MOST_PHRASES = 20
+_LONGEST_BARE_ANSWER = 80
+
+
+def find_math(text: str) -> Found | None:
+    """The last complete box, else an answer phrase, else the last number."""
+    if box := last_box(text):
+        return Found(box.content, "box")
+    if ends_in_open_box(text):
+        return None
+    if "####" in text and (marked := _HASHES.findall(text)) and _is_mathematics(marked[-1]):
+        return Found(marked[-1], "phrase")
+    for phrase, rest in statements(text):
+        if answer := _stated_value(rest, labelled=phrase.lower().strip("*_: ") == "answer"):
+            return Found(answer, "phrase")
+    whole = text.strip()
+    if len(whole) <= _LONGEST_BARE_ANSWER and not re.search(r"\n|(?<![\\a-z])[a-z]{3}", whole):
+        reading = read_answer(whole)
+        if reading.failure is None and re.search(r"[\d\\+^=π∞]", whole):
+            return Found(whole, "number")
+    answer = _last_number(text)
+    return Found(answer, "number") if answer else None
+
+
+def find_text(text: str) -> Found | None:
+    """For answers in words: the last box, else an answer phrase, else a response that is one short line."""
+    if box := last_box(text):
+        return Found(box.content, "box")
+    if ends_in_open_box(text):
+        return None
+    for _, rest in statements(text):
+        marked = _BOLD.match(rest) or _SPAN.match(rest)
+        if (
+            answer := _inside(marked)
+            if marked
+            else re.split(r",? (?:because|since|which) ", _sentence(rest))[0]
+        ):
+            return Found(answer, "phrase")
+    whole = text.strip()
+    if bold := _BOLD.findall(whole.rpartition("\n")[2]):
+        return Found(bold[-1], "phrase")
+    return Found(whole, "given") if 0 < len(whole) <= _LONGEST_BARE_ANSWER and "\n" not in whole else None
+
+
+def statements(text: str) -> Iterator[tuple[str, str]]:
+    """Each answer phrase with what follows it, last first."""
+    lowered = text.lower()
+    if "answer" not in lowered and "答案" not in text:
+        return
+    for phrase in reversed(list(PHRASE.finditer(text))[-_MOST_PHRASES:]):
+        before = text[max(0, phrase.start() - 10) : phrase.start()].lower()
+        if before.endswith(("</", "wrong ", "incorrect ")):
+            continue
+        rest = text[phrase.end() : phrase.end() + 5 * _WINDOW_CHARS]
+        lead_in = _LEAD_IN.match(rest)
+        yield ("final " if "final" in before else "") + phrase[0], rest[lead_in.end() if lead_in else 0 :]
+
+
+def _sentence(text: str) -> str:
+    return _SENTENCE_END.split(text, maxsplit=1)[0].strip()
+
+
+def _inside(marked: re.Match[str]) -> str:
+    return marked[marked.lastindex or 0].strip()
+
+
+def _is_mathematics(text: str) -> bool:
+    reading = read_answer(text)
+    return reading.failure != "unreadable" and not re.search(
+        '^"|[{(,]"', reading.form.key + (reading.failure or "")
+    )
+
+
+def _stated_value(rest: str, *, labelled: bool) -> str | None:
+    """The value that follows an answer phrase. After a bare `Answer:`, a whole solution may follow."""
+    if re.match(r"(?:1[.)]|Step 1\b) *\D.*\n+\s*\S", rest):
+        return None
+    sentence = _sentence(rest)
+    if re.match(r"not\b", sentence):
+        return sentence
+    if len(sentence) > 1 or sentence.isdigit():
+        for candidate in _openings(rest, sentence):
+            if re.search(r"[\d\\+^=(π∞]|\w{3}|^\$", candidate) and _is_mathematics(candidate):
+                return candidate
+    if marked := _SPAN.match(rest):
+        return _inside(marked)
+    if first := _NUMBER.match(sentence.lstrip("*(~≈ ")):
+        return first[0]
+    for bold in _BOLD.findall(sentence)[::-1]:
+        if number := _last_number(bold):
+            return number
+    if labelled:
+        return _last_number(rest) if len(rest) < 5 * _WINDOW_CHARS else None
+    return _last_number(sentence)
+
+
+def _openings(rest: str, sentence: str) -> Iterator[str]:
+    """What the answer may be, longest first: the sentence, its first clause, its opening markup."""
+    marked = _SPAN.match(rest) or _BOLD.match(rest)
+    if marked and marked.end() >= len(sentence):
+        yield _inside(marked)
+    clause = re.split(
+        r",? (?:because|since|which|as|so|but|when|if|for|after|i\.e)\b| \((?=[a-z]{2})", sentence
+    )[0]
+    yield clause.rstrip("!") if re.search(r"[a-z$*]!$", clause) else clause
+    if marked:
+        yield _inside(marked)
+
+
+def _last_number(text: str) -> str | None:
+    head = _UP_TO_LAST_DIGIT.match(text)
+    if head is None:
+        return None
+    start = max(0, head.end() - _WINDOW_CHARS)
+    window, last_digit = text[start : head.end() + _WINDOW_CHARS], head.end() - 1 - start
+    # Inside a formula, the last number is the formula's value: `$x = \frac{\sqrt3}{2}$` does not answer 2.
+    line_start = window.rfind("\n", 0, last_digit) + 1
+    for span in _SPAN.finditer(window, 0 if "\\]" in window or "$$" in window else line_start):
+        if span.start() <= last_digit < span.end():
+            for formula in (_inside(span), _inside(span).rpartition("=")[2].strip()):
+                if _is_mathematics(formula):
+                    return formula
+    if line_start == 0 and start:
+        line_start = max(window.find(" "), 0)
+    line = _UNIT_POWER.sub(lambda unit: unit[0].partition("^")[0], window[line_start:].partition("\n")[0])
+    numbers = [found for found in _NUMBER.findall(line) if found not in ("π", r"\pi")]
+    return str(numbers[-1]) if numbers else None
