@@ -86,6 +86,8 @@ class TokenRequest:
     """A cached prefix may be reused only within one scope."""
     affinity: int = 0
     """Requests with one value continue each other, so a pool of replicas sends them to the same one."""
+    ignore_end: bool = False
+    """Go on past the end of the turn, to time a given length."""
 
 
 @dataclass(frozen=True)

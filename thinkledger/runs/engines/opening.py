@@ -1,9 +1,14 @@
 """From a spec to an engine. Only the chosen engine's libraries are imported."""
 
+import re
+from collections.abc import Mapping
 from importlib.util import find_spec
 
 from thinkledger.runs.engines.interface import ChatEngine, EngineKind, EngineSpec, TokenEngine
+from thinkledger.runs.engines.templates import TEMPLATE_OPTION
 from thinkledger.schema.errors import MissingExtraError, ThinkledgerError
+
+_SECRET = re.compile(r"api.?key|hf.?token|access.?token|authorization|password|secret", re.IGNORECASE)
 
 
 def engine_kind(spec: EngineSpec) -> EngineKind:
@@ -18,6 +23,7 @@ def open_engine(spec: EngineSpec) -> TokenEngine | ChatEngine:
     """Reads the tokenizer and the configuration, or asks the server. No weights are loaded."""
     kind = engine_kind(spec)
     _refuse_unused_flags(spec, kind)
+    _check_options(spec)
     if kind == "chat":
         from thinkledger.runs.engines.remote.chat import ChatService
 
@@ -56,4 +62,16 @@ def _refuse_unused_flags(spec: EngineSpec, kind: EngineKind) -> None:
         raise ThinkledgerError(
             f"The {kind} engine runs the model in this process, so it takes no --base-url or --api-key-env."
             " Leave them out, or pass --engine server or --engine chat."
+        )
+
+
+def _check_options(spec: EngineSpec) -> None:
+    if secret := _SECRET.search(repr(dict(spec.options))):
+        raise ThinkledgerError(
+            f"--engine-option mentions {secret[0]}, and options are stored with the run. Keep keys in the"
+            " environment: HF_TOKEN for the hub, or the variable that --api-key-env names."
+        )
+    if not isinstance(spec.options.get(TEMPLATE_OPTION, {}), Mapping):
+        raise ThinkledgerError(
+            f'--engine-option {TEMPLATE_OPTION} takes a JSON object, such as {{"enable_thinking": false}}.'
         )

@@ -14,7 +14,6 @@ from thinkledger.runs.engines import templates
 from thinkledger.runs.engines.interface import EngineError, EngineSpec, Message
 from thinkledger.schema.errors import ThinkledgerError
 
-TEMPLATE_OPTION = "chat_template_kwargs"
 _MODEL_FILES = {".safetensors", ".bin", ".model"}
 _SAMPLED_BLOCKS, _BLOCK_BYTES = 1024, 1024
 
@@ -42,7 +41,7 @@ class Pretrained:
             raise EngineError(f"{spec.model} has no tokenizer files. Save the tokenizer beside the weights.")
         self._template_variables = {
             "strftime_now": templates.TEMPLATE_DATE.strftime,
-            **spec.options.get(TEMPLATE_OPTION, {}),
+            **spec.options.get(templates.TEMPLATE_OPTION, {}),
         }
         self._has_system_role = templates.has_system_role(self._render_text)
         self.end_ids = self._find_end_ids()
@@ -60,10 +59,12 @@ class Pretrained:
             )
         return int(length) if length and length > 0 else None
 
-    def saved_dtype(self) -> str:
-        return str(self.config.dtype or self.text_config.dtype or "float32").removeprefix("torch.")
+    def dtype_on(self, device: str) -> str:
+        """Most processors have no fast 16-bit arithmetic, and in 16 bits the batch changes the tokens."""
+        saved = None if device == "cpu" else self.config.dtype or self.text_config.dtype
+        return str(saved or "float32").removeprefix("torch.")
 
-    def count_parameters_billion(self) -> float | None:
+    def parameters_billion(self) -> float | None:
         """From the configuration, since loaded weights may be quantised, packed or on other devices."""
         import torch
 
@@ -164,7 +165,7 @@ def _nearest_downloaded(name: str) -> str:
 
 
 def _fingerprint(folder: Path) -> str:
-    """Stands for a revision. Blocks from all over the weights tell checkpoints apart without reading them all."""
+    """Stands for a revision. Blocks from all over the weights tell checkpoints apart, and are soon read."""
     config = folder / "config.json"
     if not config.is_file():
         raise EngineError(f"{folder} holds no config.json. Pass the folder that `save_pretrained` wrote.")

@@ -6,15 +6,18 @@ from datetime import date
 from thinkledger.runs.engines.interface import Message
 from thinkledger.schema.errors import ThinkledgerError
 
+TEMPLATE_OPTION = "chat_template_kwargs"
+"""The engine option that holds a template's own variables, such as Qwen3's `enable_thinking`."""
+
 TEMPLATE_DATE = date(2024, 7, 26)
 """Some templates print today's date. A fixed one lets a sweep go on tomorrow with the same prompts."""
 
 ANSWER_MARK = "Qz7"
 SAMPLE_EXCHANGE: tuple[Message, ...] = (
     {"role": "user", "content": "Hello"},
-    {"role": "assistant", "content": ANSWER_MARK, "reasoning_content": "Well"},
+    {"role": "assistant", "content": ANSWER_MARK},
 )
-"""Rendering this shows how a template writes thinking, and what it ends a turn with."""
+"""Rendering this shows what a template ends a turn with."""
 
 _SYSTEM_MARK = "Jx4"
 

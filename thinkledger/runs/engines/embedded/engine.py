@@ -21,8 +21,9 @@ from thinkledger.runs.engines.interface import (
     TokenRequest,
     Usage,
 )
-from thinkledger.runs.engines.pretrained import TEMPLATE_OPTION, Pretrained, explained
-from thinkledger.runs.engines.stopping import StopRule, require_room
+from thinkledger.runs.engines.pretrained import Pretrained, explained
+from thinkledger.runs.engines.templates import TEMPLATE_OPTION
+from thinkledger.runs.engines.token_requests import StopRule, require_room
 from thinkledger.schema.errors import unknown_name
 
 DEFAULT_BATCH_SIZE = 32
@@ -47,9 +48,7 @@ class EmbeddedEngine(Pretrained):
             self._device = str(torch.device(spec.options.get("device") or best_device()))
             self._cache_gib = float(spec.options.get("cache_gib", 0))
             hardware = describe_device(self._device)
-        # Most processors have no fast 16-bit arithmetic, and in 16 bits the batch changes the tokens.
-        automatic = "float32" if self._device == "cpu" else self.saved_dtype()
-        self._dtype = automatic if spec.dtype == "auto" else spec.dtype
+        self._dtype = self.dtype_on(self._device) if spec.dtype == "auto" else spec.dtype
         self._batch_size = spec.batch_size or DEFAULT_BATCH_SIZE
         self._decoder: TreeDecoder | PlainDecoder | None = None
         self.usage = Usage()
@@ -85,9 +84,6 @@ class EmbeddedEngine(Pretrained):
                     " Name a model that was trained to generate text."
                 )
             self._decoder = self._decoder_for(model.to(self._device))
-
-    def parameters_billion(self) -> float | None:
-        return self.count_parameters_billion()
 
     def submit(self, ticket: int, request: TokenRequest) -> None:
         assert self._decoder is not None, "load comes first"

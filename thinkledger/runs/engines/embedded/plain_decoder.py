@@ -9,7 +9,7 @@ import transformers
 from thinkledger.runs.engines.embedded.sampler import choose_tokens
 from thinkledger.runs.engines.embedded.scheduler import Generation
 from thinkledger.runs.engines.interface import Finish, TokenCompletion, Usage
-from thinkledger.runs.engines.stopping import StopRule
+from thinkledger.runs.engines.token_requests import StopRule
 
 _PADDING_ID = 0
 _MOST_BATCH_TOKENS = 2**16

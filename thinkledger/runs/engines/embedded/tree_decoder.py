@@ -11,7 +11,7 @@ from thinkledger.runs.engines.embedded.prefix_tree import PrefixTree
 from thinkledger.runs.engines.embedded.sampler import choose_tokens
 from thinkledger.runs.engines.embedded.scheduler import Generation, Scheduler, Step
 from thinkledger.runs.engines.interface import TokenCompletion, Usage
-from thinkledger.runs.engines.stopping import StopRule
+from thinkledger.runs.engines.token_requests import StopRule
 
 
 class TreeDecoder:

@@ -1,10 +1,11 @@
-"""When a generation is over."""
+"""The parts of a token request that every engine reads alike."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from thinkledger.runs.engines.interface import EngineError, Finish, TokenRequest
 from thinkledger.runs.grading.boxes import first_box_end
+from thinkledger.schema.names import content_hash
 
 _MOST_BYTES_PER_CHARACTER = 4
 
@@ -16,7 +17,7 @@ class StopRule:
 
     def finish(self, request: TokenRequest, generated: Sequence[int]) -> Finish | None:
         """Ask after every token: only the newest is looked at."""
-        if generated[-1] in self.end_ids:
+        if generated[-1] in self.end_ids and not request.ignore_end:
             return "end"
         if generated[-1] in request.stop_ids or self._stops_on_text(request, generated):
             return "stop"
@@ -32,6 +33,11 @@ class StopRule:
             and "}" in self.decode(generated[-1:])
             and first_box_end(self.decode(generated)) is not None
         )
+
+
+def scope_salt(request: TokenRequest) -> dict[str, str]:
+    """How vLLM and SGLang are told a cache scope. They limit a salt's length and characters."""
+    return {"cache_salt": content_hash(request.cache_scope)} if request.cache_scope else {}
 
 
 def require_room(request: TokenRequest, context_length: int | None) -> None:
