@@ -1,0 +1,91 @@
+"""From what a user types after `--dataset` to a named list of problems."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from thinkledger.runs.problems import arithmetic
+from thinkledger.runs.problems.files import read_problems
+from thinkledger.runs.problems.published import PUBLISHED, download_problems, find_published, recognise
+from thinkledger.schema.attempts import Problem
+from thinkledger.schema.baselines import constant_answer_notice
+from thinkledger.schema.errors import ThinkledgerError, unknown_name
+from thinkledger.schema.notices import Notice
+
+ARITHMETIC = "arithmetic"
+
+
+@dataclass(frozen=True)
+class Dataset:
+    benchmark: str
+    problems: tuple[Problem, ...]
+    warnings: tuple[Notice, ...] = ()
+
+
+def load_dataset(
+    name_or_file: str | os.PathLike[str],
+    *,
+    limit: int | None = None,
+    mapping: Mapping[str, str] | None = None,
+    level: str | int | Sequence[str | int] | None = None,
+    seed: int = 0,
+) -> Dataset:
+    """The first `limit` problems at `level`, which may be several, as in "1,2".
+
+    `mapping` gives a file's header for our column names. Only `arithmetic` uses the seed.
+    """
+    name, levels = os.fspath(name_or_file), _levels(level)
+    if limit is not None and limit < 1:
+        raise ThinkledgerError(f"A limit of {limit} leaves no problem. Give 1 or more.")
+    is_file = name == "-" or (Path(name).expanduser().exists() and not Path(name).expanduser().is_dir())
+    published = None if is_file else find_published(name)
+    is_generated = not is_file and name.casefold() == ARITHMETIC
+    if mapping and (published or is_generated):
+        raise ThinkledgerError(f"--map names the columns of a file, and {name} is built in. Leave it out.")
+    notices: list[Notice] = []
+    if is_generated:
+        _check_levels(name, levels, [str(known) for known in arithmetic.LEVELS])
+        steps = [int(one) for one in levels] or arithmetic.LEVELS
+        benchmark = ARITHMETIC
+        problems = arithmetic.arithmetic_problems(limit or arithmetic.DEFAULT_COUNT, steps, seed)
+    elif published:
+        benchmark, problems = published.benchmark, download_problems(published)
+    elif is_file or Path(name).suffix or len(Path(name).parts) > 1:
+        problems, notices = read_problems(name, mapping or {})
+        benchmark = recognise(problems) or _name_of_file(name)
+    else:
+        remedy = "A file of problems can stand in its place."
+        raise unknown_name("data set", name, [ARITHMETIC, *PUBLISHED], remedy)
+    if levels:
+        if not is_generated:
+            _check_levels(name, levels, [_level_key(one.level) for one in problems if one.level])
+        problems = [one for one in problems if one.level and _level_key(one.level) in levels]
+        # A score on some levels must never be set beside scores on the whole benchmark.
+        benchmark = f"{benchmark} level {','.join(levels)}"
+    chosen = tuple(problems[:limit])
+    if notice := constant_answer_notice(benchmark, (problem.gold for problem in chosen)):
+        notices.append(notice)
+    return Dataset(benchmark, chosen, tuple(notices))
+
+
+def _levels(level: str | int | Sequence[str | int] | None) -> list[str]:
+    parts = [] if level is None else str(level).split(",") if isinstance(level, str | int) else level
+    return sorted({_level_key(str(part)) for part in parts})
+
+
+def _level_key(level: str) -> str:
+    return level.casefold().strip().removeprefix("level").strip()
+
+
+def _check_levels(name: str, wanted: Sequence[str], known: Sequence[str]) -> None:
+    if not known:
+        raise ThinkledgerError(f"{name} has no levels. Leave out --level, or add --map level=HEADER.")
+    for level in wanted:
+        if level not in known:
+            raise unknown_name(f"level of {name}", level, known)
+
+
+def _name_of_file(name: str) -> str:
+    return "problems" if name == "-" else re.sub(r"\.\w+(?:\.gz)?$", "", Path(name).name) or name

@@ -1,0 +1,144 @@
+"""Problems from a table: the published layouts of GSM8K, MATH, MMLU and ACPBench, or a user's own."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from datetime import date, time
+from typing import Any
+
+from thinkledger.ledger.readers.tables import Table, open_table
+from thinkledger.ledger.readers.values import CellError, exact_text, plain_text
+from thinkledger.runs.grading.golds import bare_gold
+from thinkledger.runs.problems.choices import Options, lettered, option_columns, read_options
+from thinkledger.schema.attempts import Problem
+from thinkledger.schema.errors import ThinkledgerError, unknown_name
+from thinkledger.schema.names import name_key
+from thinkledger.schema.notices import Notice
+from thinkledger.schema.vocabulary import AnswerType
+
+# Our name → the headers that mean it, best first.
+COLUMNS = {
+    "question": ("question", "problem", "prompt", "input", "query"),
+    "answer": ("gold", "final answer", "answer", "answer key", "correct answer", "expected answer",
+               "gold answer", "ground truth", "target", "expected", "label", "solution"),
+    "id": ("problem id", "id", "question id", "task id"),
+    "context": ("context", "passage"),
+    "choices": ("choices", "options"),
+    "level": ("level", "difficulty"),
+    "subject": ("subject",),
+    "answer_type": ("answer type",),
+}  # fmt: skip
+_ANSWER_TYPES: dict[str, AnswerType] = {"math": "math", "choice": "choice", "yesno": "yes-no", "text": "text"}
+_DECIMAL_COMMA = re.compile(r"-?(?:0,\d+|\d+,(?:\d{1,2}|\d{4,}))")
+
+
+def read_problems(
+    path: str | os.PathLike[str], mapping: Mapping[str, str], subjects: Sequence[str] | None = None
+) -> tuple[list[Problem], list[Notice]]:
+    """Every problem of the file, or those of some `subjects`. Without ids they are numbered from 0."""
+    wanted = {_our_name(column): header for column, header in mapping.items()}
+    known = {name_key(header) for headers in (*COLUMNS.values(), wanted.values()) for header in headers}
+    with open_table(path, lambda cell: name_key(cell) in known) as table:
+        headers = _headers(table, wanted)
+        problems: dict[str, Problem] = {}
+        options: list[Options | None] = []
+        for line, problem, its_options in _rows(table, headers, subjects):
+            problem = replace(problem, id=problem.id or str(len(problems)))
+            if problems.setdefault(problem.id, problem) is not problem:
+                raise ThinkledgerError(
+                    f"{table.place(line, headers['id'])}: the id {problem.id!r} is used twice."
+                    " Give each problem its own, or name another column with --map id=HEADER."
+                )
+            options.append(its_options)
+        if not problems:
+            raise ThinkledgerError(f"{table.name} holds no problem. Give one a row, below the header.")
+        finished, notices = lettered(list(problems.values()), options, table.name)
+        if table.separator == ";":
+            finished, notices = _with_decimal_points(finished, notices)
+        return finished, [*table.notices, *notices]
+
+
+def _our_name(column: str) -> str:
+    for name, headers in COLUMNS.items():
+        if name_key(column) in map(name_key, headers):
+            return name
+    raise unknown_name("column of a problem file", column, COLUMNS, "Write --map COLUMN=HEADER.")
+
+
+def _headers(table: Table, wanted: Mapping[str, str]) -> dict[str, str]:
+    present = {name_key(header): header for header in table.columns}
+    chosen = {}
+    for column, header in wanted.items():
+        if name_key(header) not in present:
+            raise unknown_name(f"column of {table.name}", header, table.columns)
+        chosen[column] = header if header in table.columns else present[name_key(header)]
+    for column, usual in COLUMNS.items():
+        found = [present[key] for key in map(name_key, usual) if key in present]
+        if free := [header for header in found if header not in chosen.values()]:
+            chosen.setdefault(column, free[0])
+    for column in ("question", "answer"):
+        if column not in chosen:
+            raise ThinkledgerError(
+                f"{table.name}: no column holds the {column}; its columns are {', '.join(table.columns[:12])}."
+                f" Name it with --map {column}=HEADER."
+            )
+    return chosen
+
+
+def _rows(
+    table: Table, headers: Mapping[str, str], subjects: Sequence[str] | None
+) -> Iterator[tuple[int, Problem, Options | None]]:
+    spread = [] if "choices" in headers else option_columns(table.columns, headers.values())
+    for line, record in table.records():
+        cells = {column: record.get(header) for column, header in headers.items()}
+        if subjects is not None and cells.get("subject") not in subjects:
+            continue
+        for column in ("question", "answer"):
+            if complaint := _complaint(column, cells[column]):
+                raise ThinkledgerError(f"{table.place(line, headers[column])}: {complaint}")
+        try:
+            options = read_options(cells.get("choices") or [record.get(header) for header in spread])
+        except CellError as error:
+            raise ThinkledgerError(f"{table.place(line, headers.get('choices'))}: {error}") from error
+        question = "\n\n".join(filter(None, (_text(cells.get("context")), _text(cells["question"]))))
+        problem = Problem(
+            id=_text(cells.get("id")),
+            gold=bare_gold(_text(cells["answer"])),
+            question=question,
+            answer_type=_ANSWER_TYPES.get(name_key(_text(cells.get("answer_type")))),
+            level=plain_text(cells.get("level")),
+        )
+        yield line, problem, options and replace(options, place=table.place(line, headers["answer"]))
+
+
+def _complaint(column: str, cell: Any) -> str | None:
+    if not _text(cell) or (column == "answer" and not bare_gold(_text(cell))):
+        return f"the {column} is empty. Fill it in, or remove the row."
+    if column == "answer" and isinstance(cell, date | time):
+        return "the spreadsheet has made a date of this answer. Format the column as text and type it again."
+    if isinstance(cell, dict) or (isinstance(cell, list) and len(cell) != 1):
+        return f"the {column} is a list or an object. Give it as one text."
+    return None
+
+
+def _text(cell: Any) -> str:
+    alone = cell[0] if isinstance(cell, list) and len(cell) == 1 else cell
+    return re.sub(r"\r\n?", "\n", exact_text(alone) or "").strip()
+
+
+def _with_decimal_points(
+    problems: list[Problem], notices: list[Notice]
+) -> tuple[list[Problem], list[Notice]]:
+    """A spreadsheet that parts cells with semicolons writes 2.5 as `2,5`, which would be graded as a list."""
+    golds = {
+        one.gold: one.gold.replace(",", ".")
+        for one in problems
+        if one.gold and _DECIMAL_COMMA.fullmatch(one.gold)
+    }
+    if not golds:
+        return problems, notices
+    written, read = next(iter(golds.items()))
+    message = f"The answer {written!r} was read as {read}, and others like it. In a list, put a space after the comma."
+    changed = [replace(one, gold=golds.get(one.gold or "", one.gold)) for one in problems]
+    return changed, [*notices, Notice("ambiguous-number", message)]
