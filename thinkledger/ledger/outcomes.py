@@ -1,63 +1,90 @@
 """Reading a run's attempts into arrays, a million at a time."""
 
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import chain
+
 import numpy as np
 from numpy.typing import NDArray
 
-from thinkledger.ledger.attempts import BUDGET
 from thinkledger.ledger.connection import Ledger
 from thinkledger.ledger.runs import list_runs, load_problems
+from thinkledger.schema.attempts import Run
 from thinkledger.schema.outcomes import NO_VOTE, RIGHT_VOTE, ROW, Floats, Ints, RunAttempts
-from thinkledger.schema.vocabulary import STATUSES, budget_order
+from thinkledger.schema.vocabulary import NATURAL, STATUSES, Budget, budget_order
 
 _OF_RUN = "FROM problems JOIN attempts ON problem_key = problems.key WHERE run_id = ?"
-_MEASURES = (
-    "tokens",
-    "prompt_tokens",
-    "thinking_tokens",
-    "spliced_tokens",
-    "reward",
-    "truncated",
-    "over_budget",
-)
-_CHUNK_ROWS = 20_000
+_MAY_BE_UNKNOWN = ("tokens", "prompt_tokens", "thinking_tokens", "reward")
+_MAY_BE_ZERO = ("spliced_tokens", "truncated", "over_budget")
+
+_kept: dict[Ledger, dict[int, RunAttempts]] = {}
+
+
+@contextmanager
+def keeping_outcomes(ledger: Ledger) -> Iterator[None]:
+    """Inside this block a run is read once, unless it changes. Outside, memory holds one run at a time."""
+    if ledger in _kept:
+        yield
+        return
+    _kept[ledger] = {}
+    try:
+        yield
+    finally:
+        del _kept[ledger]
 
 
 def load_outcomes(ledger: Ledger, run_id: int) -> RunAttempts:
     """The run as it is now; its `run.revision` says which state that is."""
+    kept = _kept.get(ledger, {})
     with ledger.snapshot():
         (run,) = list_runs(ledger, id=run_id)
-        problems = load_problems(ledger, run_id)
-        named = ledger.raw.execute(f"SELECT DISTINCT {BUDGET} {_OF_RUN}", [run_id])
-        budgets = tuple(sorted((budget for (budget,) in named), key=budget_order))
-        # Labels become negative numbers, so that every column is numeric.
-        codes = [budget if isinstance(budget, int) else -index for index, budget in enumerate(budgets)]
-        labels = [(budget, code) for budget, code in zip(budgets, codes, strict=True) if code <= 0]
-        columns = _read_columns(ledger, run_id, labels)
-        verdicts = ledger.raw.execute(
-            f"SELECT key, status, canonical FROM verdicts WHERE key IN (SELECT verdict_key {_OF_RUN})"
-            " ORDER BY key",
-            [run_id],
-        ).fetchall()
+        if run_id not in kept or kept[run_id].run != run:
+            kept[run_id] = _read_run(ledger, run)
+    return kept[run_id]
+
+
+def _read_run(ledger: Ledger, run: Run) -> RunAttempts:
+    problems = load_problems(ledger, run.id)
+    labels, columns = _read_columns(ledger, run.id)
+    verdicts = ledger.raw.execute(
+        "SELECT key, status, canonical FROM verdicts WHERE key IN (SELECT value FROM json_each(?))"
+        " ORDER BY key",
+        [json.dumps(np.unique(columns["verdict_key"]).astype(np.int64).tolist())],
+    ).fetchall()
+    codes, code_of_row = np.unique(columns["budget"].astype(np.int64), return_inverse=True)
+    named: list[Budget] = [code if code > 0 else labels[-code] for code in codes.tolist()]
+    budgets = tuple(sorted(set(named), key=budget_order))
+    place = {budget: index for index, budget in enumerate(budgets)}
     problem = np.searchsorted(np.array(list(problems)), columns["problem_key"])
     sample_ids, cell = _lay_out(problem, columns["sample"].astype(np.int64), len(problems))
-    by_code = np.argsort(codes)
-    row_keys = cell * len(budgets) + by_code[np.searchsorted(np.sort(codes), columns["budget"])]
+    row_keys = cell * len(budgets) + np.array([place[budget] for budget in named], np.int64)[code_of_row]
     order = np.argsort(row_keys, kind="stable")
     rows = _rows(columns, verdicts)[order]
     return RunAttempts(run, tuple(problems.values()), budgets, sample_ids, row_keys[order], rows)
 
 
-def _read_columns(ledger: Ledger, run_id: int, labels: list[tuple[int | str, int]]) -> dict[str, Floats]:
-    budget = f"CASE {BUDGET}{' WHEN ? THEN ?' * len(labels)} ELSE budget END" if labels else "budget"
-    names = ("problem_key", "sample", "verdict_key", *_MEASURES)
+def _read_columns(ledger: Ledger, run_id: int) -> tuple[list[str], dict[str, Floats]]:
+    """Labels, and the run's columns. In `budget`, a number of 0 or less is minus an index into the labels.
+
+    Handing values to Python is most of the cost, so a column that holds nothing is not fetched.
+    """
+    tests = [*(f"count({name})" for name in _MAY_BE_UNKNOWN), *(f"max({name})" for name in _MAY_BE_ZERO)]
+    listed, *filled = ledger.raw.execute(
+        "SELECT json_group_array(DISTINCT budget_label) FILTER (WHERE budget_label IS NOT NULL),"
+        f" {', '.join(tests)} {_OF_RUN}",
+        [run_id],
+    ).fetchone()
+    labels = [NATURAL, *json.loads(listed)]
+    measures = [name for name, used in zip((*_MAY_BE_UNKNOWN, *_MAY_BE_ZERO), filled, strict=True) if used]
+    names = ("problem_key", "sample", "verdict_key", *measures)
+    cases = "".join(f" WHEN ? THEN {-index}" for index in range(len(labels)))
     cursor = ledger.raw.execute(
-        f"SELECT {budget}, {', '.join(names)} {_OF_RUN}",
-        [*(part for pair in labels for part in pair), run_id],
+        f"SELECT coalesce(budget, CASE budget_label{cases} END, 0), {', '.join(names)} {_OF_RUN}",
+        [*labels, run_id],
     )
-    chunks = [np.empty((0, len(names) + 1))]
-    while rows := cursor.fetchmany(_CHUNK_ROWS):
-        chunks.append(np.array(rows, dtype=np.float64))
-    return dict(zip(("budget", *names), np.concatenate(chunks).T, strict=True))
+    table = np.fromiter(chain.from_iterable(cursor), np.float64).reshape(-1, len(names) + 1)
+    return labels, dict(zip(("budget", *names), table.T, strict=True))
 
 
 def _lay_out(problem: Ints, sample: Ints, n_problems: int) -> tuple[Ints, Ints]:
@@ -85,6 +112,6 @@ def _rows(columns: dict[str, Floats], verdicts: list[tuple[int, str, str | None]
     rows = np.empty(len(verdict), ROW)
     rows["status"] = np.array([STATUSES.index(status) for _, status, _ in verdicts])[verdict]
     rows["vote"] = np.array(votes)[verdict]
-    for name in _MEASURES:
-        rows[name] = columns[name]
+    for name in (*_MAY_BE_UNKNOWN, *_MAY_BE_ZERO):
+        rows[name] = columns.get(name, np.nan if name in _MAY_BE_UNKNOWN else 0)
     return rows

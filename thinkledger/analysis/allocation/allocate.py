@@ -1,0 +1,162 @@
+"""Adaptive policies against fixed budgets, for one run: the `allocate` command."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from thinkledger.analysis.allocation import policies
+from thinkledger.analysis.allocation.difficulty import Difficulty, gains_by_difficulty
+from thinkledger.analysis.allocation.policies import Policy, PolicyKind, Replay
+from thinkledger.analysis.allocation.probes import Overthinking, overthinking, read_probes
+from thinkledger.analysis.grid import tokens_or_cap
+from thinkledger.analysis.sampling import doublings, samples_at
+from thinkledger.fitting.allocation.traces import Answers
+from thinkledger.fitting.intervals import mean_score
+from thinkledger.ledger.connection import Ledger
+from thinkledger.ledger.outcomes import load_outcomes
+from thinkledger.ledger.runs import find_run
+from thinkledger.schema.errors import ThinkledgerError
+from thinkledger.schema.notices import Notice
+from thinkledger.schema.outcomes import RunAttempts
+from thinkledger.schema.vocabulary import NATURAL, Budget
+
+BASELINE_SAMPLES = 64
+DEFAULT_PROBE_TOKENS = 10
+
+
+@dataclass(frozen=True)
+class PolicyRow:
+    policy: str
+    kind: PolicyKind
+    score: float
+    low: float
+    high: float
+    mean_tokens: float | None
+    """Generated for one query, probes included."""
+    mean_samples: float
+    baseline_token_percent: float | None
+    fixed_score: float | None
+    """For an adaptive policy: a fixed vote of the same cost or, below one sample's cost, a fixed budget."""
+    description: str
+
+
+@dataclass(frozen=True)
+class Allocation:
+    run: str
+    model: str
+    benchmark: str
+    budget: Budget
+    n_problems: int
+    n_orders: int
+    baseline: str
+    """The largest fixed vote: `majority@64` where the run has that many samples."""
+    rows: Sequence[PolicyRow]
+    overthinking: Overthinking | None
+    difficulty: Difficulty | None
+    warnings: Sequence[Notice]
+
+
+def allocate(
+    ledger: Ledger,
+    *,
+    run: str | None = None,
+    model: str | None = None,
+    benchmark: str | None = None,
+    probe_tokens: float = DEFAULT_PROBE_TOKENS,
+    seed: int = 0,
+) -> Allocation:
+    """Replay adaptive policies on the one run that matches."""
+    found = find_run(ledger, run=run, model=model, benchmark=benchmark)
+    return allocation_of(load_outcomes(ledger, found.id), probe_tokens=probe_tokens, seed=seed)
+
+
+def allocation_of(
+    attempts: RunAttempts, *, probe_tokens: float = DEFAULT_PROBE_TOKENS, seed: int = 0
+) -> Allocation:
+    """`probe_tokens` is what a probe generates, where the run does not record that."""
+    run, samples = attempts.run, samples_at(attempts, attempts.full_budget)
+    if not 0 <= probe_tokens < np.inf:
+        raise ThinkledgerError("probe_tokens counts tokens, so it must be 0 or more.")
+    if (outcomes := samples.outcomes) is None:
+        raise ThinkledgerError(
+            f"Run {run.name!r} has no single attempts to replay. For a file of counts, use `sampling`."
+        )
+    ends = Answers(outcomes.present, outcomes.vote, tokens_or_cap(outcomes))
+    probes, assumed = read_probes(attempts, ends, probe_tokens) if attempts.has_votes else ([], False)
+    most_samples = min(BASELINE_SAMPLES, samples.largest_k) if attempts.has_votes else 1
+    replay = Replay(attempts, ends, probes, most_samples, seed)
+    budgets, votes = list(policies.fixed_budgets(replay)), list(policies.fixed_votes(replay))
+    shown = [
+        *budgets,
+        *(votes[k - 1] for k in doublings(most_samples)),
+        *policies.stopping_policies(replay),
+        *policies.binned_policies(replay),
+        policies.oracle(replay),
+    ]
+    return Allocation(
+        *(run.name, run.model, run.benchmark, outcomes.budget, int(samples.attempted.sum()), replay.n_orders),
+        baseline=votes[-1].name,
+        rows=[_row(policy, budgets, votes, seed) for policy in shown],
+        overthinking=overthinking(probes, ends) if probes else None,
+        difficulty=gains_by_difficulty(attempts, samples, BASELINE_SAMPLES),
+        warnings=list(_doubts(replay, probe_tokens if assumed else None, shown)),
+    )
+
+
+def _row(policy: Policy, budgets: Sequence[Policy], votes: Sequence[Policy], seed: int) -> PolicyRow:
+    score = mean_score(policy.spending.share, seed)
+    tokens, baseline_tokens = _mean_tokens(policy), _mean_tokens(votes[-1])
+    return PolicyRow(
+        *(policy.name, policy.kind, score.value, score.low, score.high, tokens),
+        mean_samples=float(policy.spending.samples.mean()),
+        baseline_token_percent=100 * tokens / baseline_tokens
+        if tokens is not None and baseline_tokens
+        else None,
+        fixed_score=_fixed_score(tokens, budgets, votes) if tokens and policy.kind == "adaptive" else None,
+        description=policy.description,
+    )
+
+
+def _mean_tokens(policy: Policy) -> float | None:
+    mean = float(policy.spending.tokens.mean())
+    return None if np.isnan(mean) else mean
+
+
+def _fixed_score(tokens: float, budgets: Sequence[Policy], votes: Sequence[Policy]) -> float | None:
+    """Between two fixed settings, the mixture of them that costs `tokens`."""
+    one_sample = votes[0].spending.tokens.mean()
+    fixed = [*(one for one in budgets if one.spending.tokens.mean() < one_sample), *votes]
+    costs, shares = np.array(
+        sorted((one.spending.tokens.mean(), one.spending.share.mean()) for one in fixed)
+    ).T
+    return 100 * float(np.interp(tokens, costs, shares)) if tokens >= costs[0] else None
+
+
+def _doubts(replay: Replay, assumed_probe_tokens: float | None, shown: Sequence[Policy]) -> Iterator[Notice]:
+    attempts = replay.attempts
+    if not attempts.has_votes:
+        yield Notice("no-answers", "The run holds verdicts without answers, so no vote or probe can be read.")
+    elif replay.most_samples < BASELINE_SAMPLES:
+        yield Notice(
+            "few-samples",
+            f"majority@{BASELINE_SAMPLES} needs {BASELINE_SAMPLES} samples of every problem, so the baseline"
+            f" is majority@{replay.most_samples}. Sweep with a larger --samples for more.",
+        )
+    if attempts.has_votes and not replay.probes:
+        message = "The run has no answers from partway through its traces, so no trace can be stopped early."
+        yield Notice("no-probes", message)
+    if assumed_probe_tokens is not None:
+        message = f"The probes' own cost is not recorded; each is charged {assumed_probe_tokens:g} tokens."
+        yield Notice("assumed-probe-cost", f"{message} Set it with --probe-tokens.")
+    if replay.probes and attempts.run.origin == "import" and attempts.full_budget != NATURAL:
+        yield Notice(
+            "assumed-one-trace",
+            "A sample's rows at rising budgets are read as cuts of one trace. If each was generated apart,"
+            " stable-answer costs more than is shown.",
+        )
+    if any(_mean_tokens(policy) is None for policy in shown):
+        yield Notice("no-token-counts", "Some attempts have no token count; compare their mean_samples.")
+    if missing := int((~replay.attempted).sum()):
+        message = f"{missing} of {len(attempts.problems)} problems lack the full budget, and are left out."
+        yield Notice("problems-left-out", message)

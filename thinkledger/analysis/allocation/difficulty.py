@@ -1,0 +1,84 @@
+"""What thinking longer and sampling more gain at each level of difficulty."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from thinkledger.analysis.sampling import Samples
+from thinkledger.fitting.intervals import Estimate, mean_difference
+from thinkledger.fitting.sampling.votes import majority_at_k
+from thinkledger.schema.outcomes import Bools, Floats, Outcomes, RunAttempts
+from thinkledger.schema.vocabulary import Budget
+
+_FEWEST_SAMPLES_TO_SPLIT = 4
+_BANDS = ("easy", "medium", "hard")
+
+
+@dataclass(frozen=True)
+class LevelGain:
+    level: str
+    n_problems: int
+    score: float
+    """Of one sample at the full budget."""
+    thinking_gain: Estimate | None
+    """In points, from `Difficulty.from_budget` to the full budget."""
+    sampling_gain: Estimate | None
+    """In points, from one sample to a vote of `Difficulty.k`."""
+
+
+@dataclass(frozen=True)
+class Difficulty:
+    basis: Literal["level", "pass-rate"]
+    """The data set's own levels, or the pass rate on half the samples, scored on the other half."""
+    from_budget: Budget | None
+    k: int
+    rows: tuple[LevelGain, ...]
+
+
+def gains_by_difficulty(attempts: RunAttempts, samples: Samples, most_samples: int) -> Difficulty | None:
+    """None where the problems have no levels, and too few samples to estimate them from."""
+    full = samples.outcomes
+    has_levels = any(problem.level for problem in attempts.problems)
+    if full is None or not (has_levels or samples.largest_k >= _FEWEST_SAMPLES_TO_SPLIT):
+        return None
+    if has_levels:
+        levels = np.array([problem.level or "no level" for problem in attempts.problems])
+        names, scored = sorted(set(levels.tolist()), key=_level_order), full.present
+    else:
+        # Scoring on the samples that chose the bin would make hard problems look harder than they are.
+        scored = full.present & (np.cumsum(full.present, axis=1) % 2 == 1)
+        rate = _share_right(full, full.present & ~scored)
+        levels, names = np.select([rate > 2 / 3, rate >= 1 / 3], _BANDS[:2], _BANDS[2]), list(_BANDS)
+    k = min(most_samples, int(scored.sum(axis=1)[samples.attempted].min())) if attempts.has_votes else 1
+    from_budget = attempts.budgets[0] if attempts.budgets[0] != samples.budget else None
+    single = _share_right(full, scored)
+    short = np.nan if from_budget is None else _share_right(attempts.at(from_budget), scored)
+    voted = np.full(len(levels), np.nan)
+    for problem in np.flatnonzero(samples.attempted) if k > 1 else ():
+        (voted[problem],) = majority_at_k(full.vote[problem, scored[problem]], [k])
+    rows = tuple(
+        LevelGain(
+            *(name, int(members.sum()), 100 * float(single[members].mean())),
+            *(_gain((single - short)[members]), _gain((voted - single)[members])),
+        )
+        for name in names
+        if (members := samples.attempted & (levels == name)).any()
+    )
+    return Difficulty("level" if has_levels else "pass-rate", from_budget, k, rows)
+
+
+def _share_right(outcomes: Outcomes, among: Bools) -> Floats:
+    counted = (among & outcomes.present).sum(axis=1)
+    shares: Floats = (among & outcomes.correct).sum(axis=1) / np.where(counted, counted, np.nan)
+    return shares
+
+
+def _gain(differences: Floats) -> Estimate | None:
+    return None if np.isnan(differences).all() else mean_difference(differences)
+
+
+def _level_order(level: str) -> tuple[int, str]:
+    band = _BANDS.index(level.casefold()) if level.casefold() in _BANDS else len(_BANDS)
+    return band, re.sub(r"\d+", lambda number: number[0].zfill(12), level)

@@ -1,0 +1,162 @@
+"""The policies that `allocate` replays. Their constants are fixed, and never fitted to the run at hand."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from thinkledger.analysis.grid import MOST_BUDGETS_WITH_VOTES, Setting, run_settings, tokens_or_cap
+from thinkledger.analysis.sampling import doublings
+from thinkledger.fitting.allocation.bins import FOLDS, by_first_length, by_known_bin
+from thinkledger.fitting.allocation.traces import Answers, Probe, stop_when_stable
+from thinkledger.fitting.allocation.voting import Spending, running_votes, stop_when_settled
+from thinkledger.schema.outcomes import RIGHT_VOTE, Bools, RunAttempts
+
+STABLE_WINDOWS = (2, 4, 8, 16)
+SETTLED_VOTES = ((0.85, 16), (0.95, 64))
+"""The confidence at which to stop, and the most samples to draw."""
+
+_FEWEST_ORDERS = 200
+_REPLAYS = 30_000
+"""Problems × orders. A run of few problems gets more orders, so that the replay's own noise stays small."""
+
+PolicyKind = Literal["fixed", "adaptive", "oracle"]
+
+
+@dataclass(frozen=True)
+class Policy:
+    name: str
+    kind: PolicyKind
+    description: str
+    spending: Spending
+    """(attempted problems,)"""
+
+
+@dataclass(frozen=True)
+class Replay:
+    """A run at its full budget, ready for policies."""
+
+    attempts: RunAttempts
+    ends: Answers
+    probes: list[Probe]
+    most_samples: int
+    seed: int
+
+    @property
+    def attempted(self) -> Bools:
+        attempted: Bools = self.ends.present.sum(axis=1) > 0
+        return attempted
+
+    @property
+    def n_orders(self) -> int:
+        return min(max(_FEWEST_ORDERS, _REPLAYS // int(self.attempted.sum())), 5 * _FEWEST_ORDERS)
+
+    def spending_of(self, setting: Setting) -> Spending:
+        shares, tokens = setting.shares[self.attempted], setting.tokens[self.attempted]
+        return Spending(shares, tokens, np.full(len(shares), float(setting.k)))
+
+    def of_attempted(self, answers: Answers) -> Answers:
+        kept = self.attempted
+        return Answers(answers.present[kept], answers.vote[kept], answers.tokens[kept])
+
+
+def fixed_budgets(replay: Replay) -> Iterator[Policy]:
+    attempts = replay.attempts
+    for setting in run_settings(attempts, [1], attempts.coarse_budgets(8)):
+        budget, spending = setting.samples.budget, replay.spending_of(setting)
+        if budget != attempts.full_budget and not np.isnan(spending.share).any():
+            yield Policy(f"budget@{budget}", "fixed", f"One sample at the budget {budget}.", spending)
+
+
+def fixed_votes(replay: Replay) -> Iterator[Policy]:
+    """For every k, so that any policy can be set against a vote of its own cost."""
+    ks = range(1, replay.most_samples + 1)
+    for setting in run_settings(replay.attempts, ks, [replay.attempts.full_budget]):
+        if setting.selection in ("single", "vote"):
+            description = f"A vote of {setting.k} samples." if setting.k > 1 else "One sample."
+            yield Policy(f"majority@{setting.k}", "fixed", description, replay.spending_of(setting))
+
+
+def stopping_policies(replay: Replay) -> Iterator[Policy]:
+    """Stop a trace when its answer is stable; stop sampling when the vote is settled; and both."""
+    stable = {
+        window: replay.of_attempted(stop_when_stable(replay.probes, replay.ends, window))
+        for window in STABLE_WINDOWS
+        if window <= len(replay.probes)
+    }
+    for window, answers in stable.items():
+        share = (answers.vote == RIGHT_VOTE).mean(axis=1, where=answers.present)
+        spending = Spending(share, answers.tokens.mean(axis=1, where=answers.present), np.ones(len(share)))
+        description = f"One sample, stopped when {window} probes in a row agree."
+        yield Policy(f"stable-answer@{window}", "adaptive", description, spending)
+    if replay.most_samples < 3:
+        return
+    # Where few samples cap both rules alike, the first is kept.
+    rules = {min(most, replay.most_samples): confidence for confidence, most in reversed(SETTLED_VOTES)}
+    for most, confidence in sorted(rules.items()):
+        description = (
+            f"Up to {most} samples, until the leading answer is ahead with {confidence:.0%} confidence."
+        )
+        spending = _settled(replay, replay.of_attempted(replay.ends), confidence, most)
+        yield Policy(f"settled-vote@{most}", "adaptive", description, spending)
+    most, confidence = min(rules.items())
+    for window, answers in stable.items():
+        name, description = f"stable-answer@{window}+settled-vote@{most}", "Both rules together."
+        yield Policy(name, "adaptive", description, _settled(replay, answers, confidence, most))
+
+
+def binned_policies(replay: Replay) -> Iterator[Policy]:
+    """A setting for each difficulty bin: by the data set's levels, and by the first sample's length."""
+    attempts, ks = replay.attempts, doublings(replay.most_samples)
+    if replay.attempted.sum() < FOLDS or np.isnan(replay.ends.tokens[replay.ends.present]).any():
+        return
+    levels = np.array([problem.level or "" for problem in attempts.problems])[replay.attempted]
+    if len(set(levels.tolist())) > 1:
+        settings = run_settings(attempts, ks, attempts.coarse_budgets(MOST_BUDGETS_WITH_VOTES))
+        columns = [replay.spending_of(one) for one in settings if one.selection in ("single", "vote")]
+        known = _side_by_side([one for one in columns if not np.isnan(one.share + one.tokens).any()])
+        spending = by_known_bin(known, np.unique(levels, return_inverse=True)[1], replay.seed)
+        description = "A budget and a number of samples for each level, learnt on other problems."
+        yield Policy("difficulty-bins@level", "adaptive", description, spending)
+    if len(ks) > 1:
+        after = np.array(ks) - 1
+        votes = running_votes(replay.of_attempted(replay.ends), ks[-1], _FEWEST_ORDERS, replay.seed)
+        shares, tokens = np.stack([(vote.share[:, after], vote.tokens[:, after]) for vote in votes], axis=1)
+        drawn = Spending(shares, tokens, np.broadcast_to(after + 1.0, shares.shape))
+        description = (
+            "A number of samples for each third of first samples' lengths, learnt on other problems."
+        )
+        spending = by_first_length(drawn, tokens[:, :, 0], replay.seed)
+        yield Policy("difficulty-bins@length", "adaptive", description, spending)
+
+
+def oracle(replay: Replay) -> Policy:
+    """Exact over orders: of n samples with c right, (n − c) / (c + 1) wrong ones precede the first right."""
+    ends = replay.ends
+    right, cheapest = np.zeros_like(ends.present), np.full(ends.tokens.shape, np.nan)
+    for budget in replay.attempts.budgets:
+        outcomes = replay.attempts.at(budget)
+        right |= outcomes.correct & ends.present
+        cheapest = np.where(outcomes.correct, np.fmin(cheapest, tokens_or_cap(outcomes)), cheapest)
+    wrong, n_right = ends.present & ~right, right.sum(axis=1)
+    solved = n_right > 0
+    tokens = cheapest.sum(axis=1, where=right) / np.maximum(n_right, 1)
+    tokens += ends.tokens.sum(axis=1, where=wrong) / (n_right + 1)
+    samples = 1 + wrong.sum(axis=1) / (n_right + 1)
+    spending = Spending(
+        *((one * solved)[replay.attempted] for one in (np.ones(len(solved)), tokens, samples))
+    )
+    description = (
+        "Knows the gold: stops at the first right answer at any budget, and skips hopeless problems."
+    )
+    return Policy("oracle", "oracle", description, spending)
+
+
+def _settled(replay: Replay, answers: Answers, confidence: float, most_samples: int) -> Spending:
+    votes = running_votes(answers, most_samples, replay.n_orders, replay.seed)
+    return Spending(*np.array([stop_when_settled(vote, confidence) for vote in votes]).T)
+
+
+def _side_by_side(columns: Sequence[Spending]) -> Spending:
+    return Spending(*np.stack([(one.share, one.tokens, one.samples) for one in columns], axis=2))

@@ -1,0 +1,64 @@
+"""Reading a run's smaller budgets as probes of its traces, and the overthinking that they show."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from thinkledger.analysis.grid import tokens_or_cap
+from thinkledger.fitting.allocation.traces import Answers, Probe, tokens_after_last_change
+from thinkledger.schema.attempts import Run
+from thinkledger.schema.outcomes import RIGHT_VOTE, Floats, Outcomes, RunAttempts
+from thinkledger.schema.vocabulary import NATURAL
+
+
+@dataclass(frozen=True)
+class Overthinking:
+    token_percent: float
+    """Of all tokens, those spent after the answer last changed."""
+    mean_tokens: float
+    """The same, in tokens a trace."""
+    lost_answer_percent: float
+    """Traces that were right at some probe and not at their end."""
+
+
+def read_probes(attempts: RunAttempts, ends: Answers, probe_tokens: float) -> tuple[list[Probe], bool]:
+    """The probes made before each trace's end, and whether any had to be priced at `probe_tokens`."""
+    run, end = attempts.run, attempts.full_budget
+    cut_from_one_trace = run.settings.get("share", True) and (end == NATURAL or isinstance(end, int))
+    if not cut_from_one_trace:
+        return [], False
+    probes, assumed = [], False
+    for budget in attempts.token_budgets:
+        if isinstance(end, int) and budget >= end:
+            break
+        outcomes = attempts.at(budget)
+        tokens = tokens_or_cap(outcomes)
+        position = np.minimum(tokens, _cut_at(run, budget, outcomes))
+        made = outcomes.stated & ends.present & (position < ends.tokens)
+        # A direct cut is read as it stands. Any other probe generates an answer, recorded or not.
+        recorded = (tokens > position) | (run.method == "direct")
+        assumed |= bool((made & ~recorded).any())
+        if made.any():
+            cost = np.where(recorded, tokens - position, probe_tokens)
+            probes.append(Probe(made, outcomes.vote, position, cost))
+    return probes, assumed
+
+
+def overthinking(probes: list[Probe], ends: Answers) -> Overthinking:
+    after = _mean(tokens_after_last_change(probes, ends), ends)
+    once_right = np.any([probe.made & (probe.vote == RIGHT_VOTE) for probe in probes], axis=0)
+    lost = once_right & (ends.vote != RIGHT_VOTE)
+    return Overthinking(100 * after / _mean(ends.tokens, ends), after, 100 * _mean(lost, ends))
+
+
+def _mean(values: Floats, ends: Answers) -> float:
+    attempted = ends.present.any(axis=1)
+    return float(values[attempted].mean(axis=1, where=ends.present[attempted]).mean())
+
+
+def _cut_at(run: Run, budget: int, outcomes: Outcomes) -> Floats:
+    """Where the trace was interrupted to ask for this budget's answer."""
+    if run.method == "force":
+        return np.fmin(outcomes.thinking_tokens, budget)
+    alpha = run.settings.get("alpha", 0) if run.method == "early-stop" else 0
+    return np.where(outcomes.spliced_tokens > 0, budget - alpha, budget).astype(np.float64)

@@ -1,0 +1,78 @@
+"""Drawing samples one at a time, in many seeded orders, and stopping when the vote is settled."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import betainc
+
+from thinkledger.fitting.allocation.traces import Answers
+from thinkledger.schema.outcomes import NO_VOTE, RIGHT_VOTE, Floats, Ints
+
+
+@dataclass(frozen=True)
+class Spending:
+    """What a policy scores and spends. The arrays have one shape, whose first axis is the problem."""
+
+    share: Floats
+    tokens: Floats
+    samples: Floats
+
+
+@dataclass(frozen=True)
+class RunningVote:
+    """One problem's vote after each sample. Arrays are (orders, steps)."""
+
+    leader: Ints
+    runner_up: Ints
+    """With `leader`, the two largest tallies."""
+    share: Floats
+    """What stopping here would score."""
+    tokens: Floats
+
+
+def running_votes(answers: Answers, most_samples: int, n_orders: int, seed: int) -> Iterator[RunningVote]:
+    """One for each problem. Each needs `most_samples` samples or more."""
+    rng = np.random.default_rng(seed)
+    for present, votes, tokens in zip(answers.present, answers.vote, answers.tokens, strict=True):
+        orders = rng.random((n_orders, present.sum())).argsort(axis=1)[:, :most_samples]
+        yield _running_vote(votes[present], tokens[present], orders)
+
+
+def stop_when_settled(vote: RunningVote, confidence: float) -> tuple[float, float, float]:
+    """Mean share, tokens and samples under the Beta rule of Adaptive-Consistency (Aggarwal et al., 2023).
+
+    It stops once the leader beats the runner-up with this `confidence`, from a flat prior.
+    """
+    tallies = np.arange(vote.leader.shape[1] + 1)
+    enough = betainc(tallies[None, :] + 1, tallies[:, None] + 1, 0.5) >= confidence
+    settled = enough[vote.leader, vote.runner_up]
+    settled[:, -1] = True
+    stop = (np.arange(len(settled)), settled.argmax(axis=1))
+    return float(vote.share[stop].mean()), float(vote.tokens[stop].mean()), float(stop[1].mean() + 1)
+
+
+def _running_vote(votes: Ints, tokens: Floats, orders: Ints) -> RunningVote:
+    drawn = votes[orders]
+    tally = _times_seen(np.unique(votes, return_inverse=True)[1][orders]) * (drawn != NO_VOTE)
+    # The second answer to reach a tally is a runner-up; all that reach the leader's tally are tied.
+    place = _times_seen(tally)
+    leader = np.maximum.accumulate(tally, axis=1)
+    runner_up = np.maximum.accumulate(tally * (place > 1), axis=1)
+    last_to_lead = np.maximum.accumulate(np.arange(orders.shape[1]) * (tally == leader), axis=1)
+    n_leaders = np.take_along_axis(place, last_to_lead, axis=1)
+    right = np.cumsum(drawn == RIGHT_VOTE, axis=1)
+    share = ((right == leader) & (right > 0)) / n_leaders
+    return RunningVote(leader, runner_up, share, np.cumsum(tokens[orders], axis=1))
+
+
+def _times_seen(values: Ints) -> Ints:
+    """For each entry, how often its row has held that value up to and including it."""
+    n_rows, width = values.shape
+    keys = (values + (values.max() + 1) * np.arange(n_rows)[:, None]).ravel()
+    # In the smallest type that holds the keys, numpy sorts by radix, which is several times faster.
+    order = np.argsort(keys.astype(np.min_scalar_type(keys.max())), kind="stable")
+    counts = np.bincount(keys)
+    seen = np.empty_like(keys)
+    seen[order] = np.arange(1, len(keys) + 1) - np.repeat(np.cumsum(counts) - counts, counts)
+    return seen.reshape(n_rows, width)
