@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 from thinkledger.ledger.connection import Ledger
 from thinkledger.ledger.names import Names
 from thinkledger.ledger.tables import insert_records, select_records, update_records
 from thinkledger.schema.attempts import Problem, Run
 from thinkledger.schema.errors import ThinkledgerError, unknown_name
+from thinkledger.schema.vocabulary import NATURAL, Budget, budget_order
 
 
 def add_run(ledger: Ledger, run: Run) -> Run:
@@ -125,3 +126,49 @@ def load_problems(ledger: Ledger, run_id: int) -> dict[int, Problem]:
         key: Problem(problem_id, gold, question, answer_type, tuple(json.loads(choices or "[]")), *rest)
         for key, problem_id, gold, question, answer_type, choices, *rest in rows
     }
+
+
+def add_spending(
+    ledger: Ledger, run_id: int, decoded_tokens: int, prefill_tokens: int, seconds: float
+) -> None:
+    ledger.raw.execute(
+        "UPDATE runs SET decoded_tokens = decoded_tokens + ?, prefill_tokens = prefill_tokens + ?,"
+        " seconds = seconds + ? WHERE id = ?",
+        (decoded_tokens, prefill_tokens, seconds, run_id),
+    )
+
+
+def traced_samples(ledger: Ledger, run_id: int) -> set[tuple[str, int]]:
+    """The (problem id, sample) of each trace that a run holds."""
+    return set(
+        ledger.raw.execute(
+            "SELECT problem_id, sample FROM problems JOIN traces ON problem_key = key WHERE run_id = ?",
+            [run_id],
+        )
+    )
+
+
+class RunSize(NamedTuple):
+    problems: int
+    samples: int
+    """The most that any problem has."""
+    attempts: int
+    budgets: tuple[Budget, ...]
+
+
+def run_size(ledger: Ledger, run_id: int) -> RunSize:
+    of_run = "FROM problems JOIN attempts ON problem_key = key WHERE run_id = ?"
+    with ledger.snapshot():
+        problems, counted = ledger.raw.execute(
+            "SELECT count(*), max(n_samples) FROM problems WHERE run_id = ?", [run_id]
+        ).fetchone()
+        samples, attempts = ledger.raw.execute(
+            "SELECT max(samples), sum(attempts) FROM"
+            f" (SELECT count(DISTINCT sample) AS samples, count(*) AS attempts {of_run} GROUP BY key)",
+            [run_id],
+        ).fetchone()
+        named = ledger.raw.execute(
+            f"SELECT DISTINCT coalesce(budget, budget_label, ?) {of_run}", [NATURAL, run_id]
+        )
+        budgets = tuple(sorted((budget for (budget,) in named), key=budget_order))
+    return RunSize(problems, samples or counted or 0, attempts or 0, budgets)

@@ -1,0 +1,143 @@
+"""Listing runs and their attempts."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+from thinkledger.ledger.attempts import read_attempts
+from thinkledger.ledger.claims import is_claimed
+from thinkledger.ledger.connection import Ledger
+from thinkledger.ledger.runs import find_runs, list_runs, load_problems, run_size
+from thinkledger.schema.attempts import Run
+from thinkledger.schema.errors import unknown_name
+from thinkledger.schema.notices import Notice
+from thinkledger.schema.results import Rows
+from thinkledger.schema.vocabulary import Budget, GradingMode, RunState, Status
+
+
+@dataclass(frozen=True)
+class RunRow:
+    id: int
+    name: str
+    origin: str
+    model: str
+    benchmark: str
+    method: str | None
+    style: str | None
+    grading: GradingMode
+    state: RunState
+    problems: int
+    samples: int
+    budgets: Sequence[Budget]
+    attempts: int
+    planned_attempts: int | None
+    decoded_tokens: int
+    prefill_tokens: int
+    seconds: float
+    """Runs that shared an engine share its `prefill_tokens` and `seconds`, by the tokens they decoded."""
+    created_at: str
+    settings: Mapping[str, Any]
+    environment: Mapping[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class AttemptRow:
+    run: str
+    model: str
+    benchmark: str
+    problem_id: str
+    sample: int
+    budget: Budget
+    method: str | None
+    style: str | None
+    response: str | None
+    answer: str | None
+    gold: str | None
+    status: Status
+    extraction: str | None
+    tokens: int | None
+    prompt_tokens: int | None
+    thinking_tokens: int | None
+    spliced_tokens: int
+    truncated: bool
+    thinking_open: bool
+    over_budget: bool
+    reward: float | None
+    level: str | None
+
+
+def describe_runs(
+    ledger: Ledger, *, run: str | None = None, model: str | None = None, benchmark: str | None = None
+) -> Rows[RunRow]:
+    rows = []
+    for one in _matching(ledger, run, model, benchmark):
+        fields = one.model_dump(include=set(RunRow.__dataclass_fields__)) | run_size(ledger, one.id)._asdict()
+        # A sweep that was killed could not say so.
+        if one.state == "running" and not is_claimed(ledger, one.identity):
+            fields["state"] = "interrupted"
+        rows.append(RunRow(**fields))
+    return Rows(rows)
+
+
+def list_attempts(
+    ledger: Ledger,
+    *,
+    run: str | None = None,
+    model: str | None = None,
+    benchmark: str | None = None,
+    problem: str | None = None,
+    status: Status | None = None,
+    limit: int | None = None,
+) -> Rows[AttemptRow]:
+    runs = _matching(ledger, run, model, benchmark)
+    if problem is not None:
+        known = {stored.id for one in runs for stored in load_problems(ledger, one.id).values()}
+        if problem not in known:
+            raise unknown_name("problem", problem, known)
+    found = (row for one in runs for row in _attempts(ledger, one, problem) if status in (None, row.status))
+    rows = list(islice(found, limit))
+    if next(found, None) is None:
+        return Rows(rows)
+    more = (
+        f"Only the first {limit:,} attempts are shown. Narrow them with --run or --problem, or raise --limit."
+    )
+    return Rows(rows, [Notice("more-rows", more)])
+
+
+def _matching(ledger: Ledger, run: str | None, model: str | None, benchmark: str | None) -> list[Run]:
+    if (run, model, benchmark) == (None, None, None):
+        return list_runs(ledger)
+    return find_runs(ledger, run=run, model=model, benchmark=benchmark)
+
+
+def _attempts(ledger: Ledger, run: Run, problem_id: str | None) -> Iterator[AttemptRow]:
+    problems = {problem.id: problem for problem in load_problems(ledger, run.id).values()}
+    for attempt in read_attempts(ledger, run.id, problem_id):
+        # A sweep may have added problems since they were read.
+        if (problem := problems.get(attempt.problem_id)) is None:
+            continue
+        yield AttemptRow(
+            run=run.name,
+            model=run.model,
+            benchmark=run.benchmark,
+            problem_id=problem.id,
+            sample=attempt.sample,
+            budget=attempt.budget,
+            method=run.method,
+            style=run.style,
+            response=attempt.response,
+            answer=attempt.verdict.answer,
+            gold=problem.gold,
+            status=attempt.verdict.status,
+            extraction=attempt.verdict.extraction,
+            tokens=attempt.tokens,
+            prompt_tokens=attempt.prompt_tokens,
+            thinking_tokens=attempt.thinking_tokens,
+            spliced_tokens=attempt.spliced_tokens,
+            truncated=attempt.truncated,
+            thinking_open=attempt.thinking_open,
+            over_budget=attempt.over_budget,
+            reward=attempt.reward,
+            level=problem.level,
+        )

@@ -1,0 +1,1 @@
+"""The ways of spending a budget, each written once for all engines."""

@@ -1,0 +1,1 @@
+"""From what a user asks for to stored attempts: settings → backlog → scheduler → recorder → results."""

@@ -1,0 +1,171 @@
+"""What a run still lacks, and whether its engine can give it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from thinkledger.ledger.attempts import load_trace, stored_budgets
+from thinkledger.ledger.connection import Ledger, timestamp
+from thinkledger.ledger.names import Names
+from thinkledger.ledger.runs import traced_samples
+from thinkledger.runs.engines.interface import Engine, TokenEngine
+from thinkledger.runs.methods.chat import Chat
+from thinkledger.runs.methods.cutting import Direct, EarlyStop
+from thinkledger.runs.methods.forcing import Force
+from thinkledger.runs.methods.job import Ceiling, Generation, Job, Method
+from thinkledger.runs.methods.markers import Markers, find_markers
+from thinkledger.runs.prompts import messages
+from thinkledger.runs.sweep.identity import (
+    asked_settings,
+    changed_problems,
+    find_stored,
+    method_label,
+    run_name,
+)
+from thinkledger.runs.sweep.settings import MethodName, Sweep
+from thinkledger.schema.attempts import Problem, Run
+from thinkledger.schema.errors import ThinkledgerError
+from thinkledger.schema.names import content_hash
+
+
+@dataclass(frozen=True)
+class Order:
+    """One run as it is asked for. `run` is not stored, and has no id."""
+
+    sweep: Sweep
+    problems: Sequence[Problem]
+    method: Method
+    run: Run
+
+    @property
+    def attempts(self) -> int:
+        return len(self.problems) * self.sweep.samples * len(self.sweep.budgets)
+
+
+def make_orders(
+    ledger: Ledger, engine: Engine[Any, Any], sweep: Sweep, benchmark: str, problems: Sequence[Problem]
+) -> Iterator[Order]:
+    benchmark = Names(ledger).resolve("benchmark", benchmark)
+    found: dict[str, Any] = {"engine": {"kind": engine.info.kind, **engine.info.identity}}
+    markers = None
+    if isinstance(engine, TokenEngine):
+        markers = find_markers(engine, sweep.model, sweep.think_start, sweep.think_end)
+        # A server may not show its template, but what the template does can always be seen.
+        template = engine.chat_template or engine.render(messages("system", "user"))
+        found |= {"template": content_hash(template)[:16], "thinking_markers": markers and list(markers)}
+    for method in sweep.method:
+        for style in sweep.styles:
+            settings = asked_settings(sweep, benchmark, method, style) | found
+            run = Run(
+                name=run_name(sweep, benchmark, method, style),
+                identity=content_hash(settings),
+                origin="sweep",
+                model=sweep.model,
+                benchmark=benchmark,
+                method=method_label(sweep, method),
+                style=style,
+                grading=sweep.grading or "answer",
+                settings=settings,
+                environment=dict(engine.info.environment),
+                created_at=timestamp(),
+                state="running",
+            )
+            yield Order(
+                sweep, problems, _method(engine, sweep, method, settings["instruction"], markers), run
+            )
+
+
+def _method(
+    engine: Engine[Any, Any], sweep: Sweep, name: MethodName, instruction: str, markers: Markers | None
+) -> Method:
+    if not isinstance(engine, TokenEngine):
+        return Chat(instruction, sweep.chat_control, sweep.output_cap)
+    if name == "early-stop":
+        return EarlyStop(engine, instruction, markers, sweep.alpha)
+    if name == "force":
+        return Force(engine, instruction, markers, sweep.waits, sweep.answer_tokens)
+    return Direct(engine, instruction, markers)
+
+
+class Backlog:
+    """An order against the ledger as it was when this was made."""
+
+    def __init__(self, ledger: Ledger, order: Order) -> None:
+        self.order = order
+        self.stored, self.outdated = find_stored(ledger, order.run.identity, order.problems)
+        self.changed = changed_problems(ledger, self.outdated, order.problems) if self.outdated else []
+        """An outdated run hands its other problems' attempts on to the new one."""
+        self._ledger = ledger
+        self._source = self.stored or self.outdated
+        self._budgets = stored_budgets(ledger, self._source.id) if self._source else {}
+        self._traced = traced_samples(ledger, self._source.id) if self._source else set()
+        changed = set(self.changed)
+        self._budgets = {key: budgets for key, budgets in self._budgets.items() if key[0] not in changed}
+        self._traced = {key for key in self._traced if key[0] not in changed}
+        self._prompt_tokens: dict[str, int] = {}
+        ids, asked = {problem.id for problem in order.problems}, set(order.sweep.budgets)
+        self.missing_attempts = order.attempts - sum(
+            len(budgets & asked)
+            for (problem_id, sample), budgets in self._budgets.items()
+            if problem_id in ids and sample < order.sweep.samples
+        )
+
+    @property
+    def run(self) -> Run:
+        """The stored run, or the one that the first attempt will bring into being."""
+        if self.stored:
+            return self.stored
+        return self.order.run.replace(grading=self.outdated.grading) if self.outdated else self.order.run
+
+    def jobs(self, problem: Problem) -> Iterator[Job]:
+        sweep = self.order.sweep
+        sampling = sweep.sampling
+        for sample in range(sweep.samples):
+            done = self._budgets.get((problem.id, sample), ())
+            budgets = tuple(budget for budget in sweep.budgets if budget not in done)
+            if not sweep.share:
+                yield from (Job(problem, sample, (one,), sampling, cache_scope=str(one)) for one in budgets)
+            elif budgets:
+                yield Job(problem, sample, budgets, sampling, self._trace(problem.id, sample))
+
+    def _trace(self, problem_id: str, sample: int) -> Generation | None:
+        if not self._source or (problem_id, sample) not in self._traced:
+            return None
+        trace = load_trace(self._ledger, self._source.id, problem_id, sample)
+        return trace and Generation(trace.token_ids, trace.text, trace.finished, trace.splices)
+
+    def ceiling(self, job: Job) -> Ceiling:
+        if job.problem.id not in self._prompt_tokens:
+            self._prompt_tokens[job.problem.id] = self.order.method.prompt_tokens(job.problem)
+        return self.order.method.ceiling(job, self._prompt_tokens[job.problem.id])
+
+    def survey(self) -> Ceiling:
+        """The most that the whole backlog can take. This measures every prompt that it needs."""
+        decoded, sent, capped = 0, 0, True
+        for problem in self.order.problems if self.missing_attempts else ():
+            for ceiling in map(self.ceiling, self.jobs(problem)):
+                capped &= ceiling.decoded_tokens is not None
+                decoded, sent = decoded + (ceiling.decoded_tokens or 0), sent + ceiling.sent_tokens
+        return Ceiling(decoded if capped else None, sent)
+
+    def check(self, context_length: int | None) -> None:
+        """After `survey`: refuse what cannot be done. A prompt is never trimmed."""
+        sweep, run = self.order.sweep, self.run
+        if sweep.grading not in (None, run.grading):
+            raise ThinkledgerError(
+                f"The run {run.name} is graded with --grading {run.grading}. Drop the flag, or first change"
+                f" the run with `thinkledger regrade --run {run.name} --grading {sweep.grading}`."
+            )
+        if context_length is None or not self._prompt_tokens or sweep.engine == "chat":
+            return
+        problem_id, longest = max(self._prompt_tokens.items(), key=lambda item: item[1])
+        extra = self.order.method.extra_tokens()
+        fits = context_length - longest - extra
+        if int(sweep.budgets[-1]) > fits:
+            also = f", and {run.method} needs {extra} more besides the budget" if extra else ""
+            remedy = f"A budget of at most {fits} fits: lower --budgets, or use" if fits > 0 else "Use"
+            raise ThinkledgerError(
+                f"--budgets: {sweep.budgets[-1]} does not fit the context of {sweep.model}, which holds"
+                f" {context_length} tokens. The prompt of problem {problem_id} takes {longest}{also}."
+                f" {remedy} a longer context."
+            )

@@ -1,0 +1,80 @@
+"""Which stored run a sweep continues."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+from thinkledger.ledger.connection import Ledger
+from thinkledger.ledger.runs import list_runs, load_problems
+from thinkledger.runs.prompts import ANSWER_CUE, INTERRUPTION, INTERRUPTION_NOTICE, WAIT
+from thinkledger.runs.sweep.settings import MethodName, Sweep
+from thinkledger.schema.attempts import Problem, Run
+from thinkledger.schema.names import name_key, slug
+
+IDENTITY_VERSION = 1
+
+
+def instruction(method: MethodName, wording: str) -> str:
+    return f"{wording}\n\n{INTERRUPTION_NOTICE}".strip() if method == "early-stop" else wording
+
+
+def asked_settings(sweep: Sweep, benchmark: str, method: MethodName, style: str) -> dict[str, Any]:
+    """All that changes a run's outputs and is known without its engine. No budget or count is among it."""
+    settings: dict[str, Any] = {
+        "identity_version": IDENTITY_VERSION,
+        "model": sweep.model,
+        "benchmark": name_key(benchmark),
+        "method": method,
+        "style": style,
+        "instruction": instruction(method, sweep.styles[style]),
+        "sampling": sweep.sampling and asdict(sweep.sampling),
+    }
+    if sweep.engine == "chat":
+        return settings | {"control": sweep.chat_control, "output_cap": sweep.output_cap}
+    if method == "early-stop":
+        settings |= {"alpha": sweep.alpha, "cue": INTERRUPTION}
+    elif method == "force":
+        settings |= {
+            "waits": sweep.waits,
+            "wait": WAIT,
+            "answer_tokens": sweep.answer_tokens,
+            "cue": ANSWER_CUE,
+        }
+    return settings | {"share": sweep.share}
+
+
+def run_name(sweep: Sweep, benchmark: str, method: MethodName, style: str) -> str:
+    """As in `qwen3-4b/gsm8k/force-2-waits/sbs-t0.7`. The ledger numbers a name that is taken."""
+    temperature = sweep.sampling.temperature if sweep.sampling else 0
+    parts = (
+        [sweep.model.replace("\\", "/").rstrip("/").rpartition("/")[2]],
+        [benchmark],
+        [method_label(sweep, method), method == "force" and sweep.waits and f"{sweep.waits} waits"],
+        [
+            style,
+            temperature and f"t{temperature:g}",
+            not sweep.share and sweep.engine != "chat" and "separate",
+        ],
+    )
+    return "/".join(slug(" ".join(str(word) for word in part if word)) for part in parts)
+
+
+def method_label(sweep: Sweep, method: MethodName) -> str:
+    """A chat service's own controls are methods of their own: only its cap is `direct`."""
+    return method if sweep.chat_control == "cap" else sweep.chat_control
+
+
+def find_stored(ledger: Ledger, identity: str, problems: Sequence[Problem]) -> tuple[Run | None, Run | None]:
+    """The run to continue, or else the latest that would be it had none of its problems changed."""
+    outdated = None
+    for run in reversed(list_runs(ledger, identity=identity, origin="sweep")):
+        if not changed_problems(ledger, run, problems):
+            return run, None
+        outdated = outdated or run
+    return None, outdated
+
+
+def changed_problems(ledger: Ledger, run: Run, problems: Sequence[Problem]) -> list[str]:
+    """Ids under which the run holds another text, gold or level."""
+    stored = {problem.id: problem for problem in load_problems(ledger, run.id).values()}
+    return [problem.id for problem in problems if stored.get(problem.id, problem) != problem]

@@ -1,0 +1,48 @@
+"""How far a sweep is. Attempts finish in bursts, so progress is counted in decoded tokens."""
+
+from time import monotonic
+
+from thinkledger.runs.engines.interface import Usage
+from thinkledger.schema.progress import Progress
+
+UNCAPPED_TOKENS = 1_000
+"""A first guess for an attempt that nothing caps. Finished ones correct it."""
+
+_REPORT_EVERY_SECONDS = 0.2
+
+
+class Pace:
+    """Expects open jobs to use the share of their ceiling that finished ones have used."""
+
+    def __init__(self, label: str, most_tokens: int, usage: Usage, progress: Progress) -> None:
+        self._label = label
+        self._most = most_tokens
+        self._usage = usage
+        self._progress = progress
+        self._decoded_before = usage.decoded_tokens
+        self._under_way = self._finished_most = self._finished_used = 0
+        self._share = 0.0
+        self._reported_at = monotonic()
+        progress(label, 0, 1)
+
+    def begin(self, most_tokens: int | None, attempts: int) -> int:
+        most = UNCAPPED_TOKENS * attempts if most_tokens is None else most_tokens
+        self._under_way += most
+        return most
+
+    def finish(self, most_tokens: int, used_tokens: int) -> None:
+        self._under_way -= most_tokens
+        self._finished_most += most_tokens
+        self._finished_used += used_tokens
+
+    def report(self) -> None:
+        if monotonic() - self._reported_at < _REPORT_EVERY_SECONDS:
+            return
+        self._reported_at = monotonic()
+        decoded = self._usage.decoded_tokens - self._decoded_before
+        # Short jobs finish first, so those under way are expected to get half-way to their ceiling.
+        under_way = (decoded - self._finished_used + self._under_way) / 2
+        begun = self._finished_most + self._under_way
+        expected = (self._finished_used + under_way) / max(begun, 1) * self._most
+        self._share = max(self._share, min(decoded / max(expected, 1), 0.99))
+        self._progress(self._label, self._share, 1)

@@ -1,0 +1,149 @@
+"""Grading and storing on a thread of their own, so that the engine waits for neither.
+
+A run enters the ledger with its first result: a sweep that fails at once leaves the file as it was.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from queue import SimpleQueue
+from threading import Event, Thread
+
+from thinkledger.ledger.attempts import add_attempts, load_trace, read_attempts, save_traces, stored_budgets
+from thinkledger.ledger.connection import Ledger, open_ledger
+from thinkledger.ledger.runs import add_problems, add_run, add_spending, traced_samples, update_run
+from thinkledger.runs.grading import Grader
+from thinkledger.runs.methods.job import Generation, Job, Reply
+from thinkledger.runs.sweep.backlog import Backlog
+from thinkledger.runs.sweep.scheduler import Outcome, Share
+from thinkledger.schema.attempts import Attempt, Submission, Trace, Verdict
+from thinkledger.schema.errors import ThinkledgerError
+
+_LARGEST_COMMIT = 5_000
+"""Outcomes. Other programs can use the ledger between commits."""
+
+
+class Recorder:
+    """A context manager. On leaving it, all that was put has been stored, unless storing failed."""
+
+    def __init__(self, path: Path) -> None:
+        self.run_ids: dict[Backlog, int] = {}
+        self.added: Counter[Backlog] = Counter()
+        self._path = path
+        self._queue: SimpleQueue[list[Outcome] | None] = SimpleQueue()
+        self._failure: BaseException | None = None
+        self._stopped = Event()
+        self._graders: dict[object, Grader] = {}
+        self._resources = ExitStack()
+
+    def __enter__(self) -> "Recorder":
+        Thread(target=self._work, name="recorder", daemon=True).start()
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self._queue.put(None)
+        try:
+            self._stopped.wait()
+        except KeyboardInterrupt:
+            # The first Ctrl-C must not lose what is finished, wherever it lands. A second one may.
+            if not isinstance(error, KeyboardInterrupt):
+                self._stopped.wait()
+            raise
+        if self._failure and not error:
+            raise self._failure
+
+    def put(self, outcomes: list[Outcome]) -> None:
+        if self._failure:
+            raise self._failure
+        self._queue.put(outcomes)
+
+    def _work(self) -> None:
+        try:
+            with open_ledger(self._path) as ledger, self._resources:
+                while (outcomes := self._queue.get()) is not None:
+                    more: list[Outcome] | None = []
+                    while more is not None and len(outcomes) < _LARGEST_COMMIT and not self._queue.empty():
+                        outcomes += (more := self._queue.get()) or []
+                    self._store(ledger, outcomes)
+                    if more is None:
+                        break
+        except BaseException as failure:
+            self._failure = failure
+        finally:
+            self._stopped.set()
+
+    def _store(self, ledger: Ledger, outcomes: Sequence[Outcome]) -> None:
+        by_run: dict[Backlog, list[Outcome]] = {}
+        for outcome in outcomes:
+            by_run.setdefault(outcome.backlog, []).append(outcome)
+        graded = {backlog: self._grade(backlog, own) for backlog, own in by_run.items()}
+        run_ids, added = dict(self.run_ids), Counter[Backlog]()
+        with ledger.transaction():
+            for backlog, own in by_run.items():
+                run_id = run_ids[backlog] = run_ids.get(backlog) or _begin(ledger, backlog)
+                if backlog.order.sweep.share:
+                    traces = [(job, result) for _, job, result in own if isinstance(result, Generation)]
+                    for job, trace in traces:
+                        _extend(ledger, Trace(run_id, job.problem.id, job.sample, *trace))
+                added[backlog] = add_attempts(ledger, [_attempt(run_id, *one) for one in graded[backlog]])
+                if shares := [result for _, _, result in own if isinstance(result, Share)]:
+                    decoded, prefill, seconds = map(sum, zip(*shares, strict=True))
+                    add_spending(ledger, run_id, decoded, round(prefill), seconds)
+        self.run_ids = run_ids
+        self.added += added
+
+    def _grade(self, backlog: Backlog, outcomes: Sequence[Outcome]) -> list[tuple[Job, Reply, Verdict]]:
+        run = backlog.run
+        markers = tuple(run.settings.get("thinking_markers") or ()) or None
+        if (run.grading, markers) not in self._graders:
+            grader = Grader(run.grading, markers=markers)
+            self._graders[run.grading, markers] = self._resources.enter_context(grader)
+        replies = [(job, result) for _, job, result in outcomes if isinstance(result, Reply)]
+        verdicts = self._graders[run.grading, markers].grade_all(
+            [
+                Submission(
+                    one.response[one.graded_from :], job.problem, False, one.thinking_open, one.truncated
+                )
+                for job, one in replies
+            ]
+        )
+        return [(job, reply, verdict) for (job, reply), verdict in zip(replies, verdicts, strict=True)]
+
+
+def _begin(ledger: Ledger, backlog: Backlog) -> int:
+    order = backlog.order
+    run = backlog.stored or add_run(ledger, backlog.run)
+    add_problems(ledger, run.id, order.problems)
+    if backlog.outdated:
+        _inherit(
+            ledger, backlog.outdated.id, run.id, {one.id for one in order.problems} - set(backlog.changed)
+        )
+    stored = sum(map(len, stored_budgets(ledger, run.id).values()))
+    update_run(ledger, run.id, state="running", planned_attempts=stored + backlog.missing_attempts)
+    return run.id
+
+
+def _inherit(ledger: Ledger, source_id: int, run_id: int, problem_ids: set[str]) -> None:
+    for problem_id, sample in sorted(traced_samples(ledger, source_id)):
+        if problem_id in problem_ids and (trace := load_trace(ledger, source_id, problem_id, sample)):
+            save_traces(ledger, [trace._replace(run_id=run_id)])
+    for problem_id in sorted(problem_ids):
+        add_attempts(
+            ledger, [one._replace(run_id=run_id) for one in read_attempts(ledger, source_id, problem_id)]
+        )
+
+
+def _extend(ledger: Ledger, trace: Trace) -> None:
+    """The lock on a run does not reach another machine, but this check does."""
+    stored = load_trace(ledger, trace.run_id, trace.problem_id, trace.sample)
+    if stored and trace.token_ids[: len(stored.token_ids)] != stored.token_ids:
+        raise ThinkledgerError(
+            f"{ledger.path}: another program is writing the same run, and its trace of problem"
+            f" {trace.problem_id} differs from this one. Let it finish, then run the command again."
+        )
+    save_traces(ledger, [trace])
+
+
+def _attempt(run_id: int, job: Job, reply: Reply, verdict: Verdict) -> Attempt:
+    return Attempt(run_id, job.problem.id, job.sample, verdict=verdict, **reply._asdict())

@@ -1,0 +1,103 @@
+"""What a sweep says when it is over."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from thinkledger.analysis.measured import refresh_summaries
+from thinkledger.ledger.connection import Ledger
+from thinkledger.ledger.points import stored_points
+from thinkledger.ledger.runs import list_runs, run_size
+from thinkledger.runs.sweep.settings import Sweep
+from thinkledger.schema.attempts import Run
+from thinkledger.schema.notices import Notice
+from thinkledger.schema.points import Point
+from thinkledger.schema.sweeps import CurvePoint, SweptRun
+
+
+@dataclass
+class Spent:
+    decoded_tokens: int = 0
+    prefill_tokens: int = 0
+    seconds: float = 0
+    usd: float | None = None
+    limit_reached: bool = False
+
+
+def swept_runs(ledger: Ledger, new_attempts: dict[int, int]) -> list[SweptRun]:
+    """The runs with these ids, each with all that it holds."""
+    refresh_summaries(ledger, new_attempts)
+    curves: dict[int | None, list[Point]] = {}
+    for point in stored_points(ledger):
+        if point.proxy == "C_tok" and point.samples == 1 and point.subset is None:
+            curves.setdefault(point.run_id, []).append(point)
+    runs = {run.id: run for run in list_runs(ledger)}
+    return [
+        _swept(runs[run_id], curves.get(run_id, []), run_size(ledger, run_id).attempts, added)
+        for run_id, added in new_attempts.items()
+    ]
+
+
+def _swept(run: Run, points: Sequence[Point], attempts: int, new_attempts: int) -> SweptRun:
+    curve = [
+        CurvePoint(
+            budget=point.budget or point.budget_label or "",
+            score=point.score,
+            low=point.score_low,
+            high=point.score_high,
+            n_problems=point.n_problems,
+            mean_tokens=point.mean_tokens,
+            truncated_percent=point.truncated_percent,
+            no_answer_percent=point.no_answer_percent,
+            over_budget_percent=point.over_budget_percent,
+        )
+        for point in points
+    ]
+    series = points[0].series_id if points else None
+    return SweptRun(
+        run.id,
+        run.name,
+        series,
+        run.model,
+        run.benchmark,
+        run.method,
+        run.style,
+        run.state,
+        attempts,
+        new_attempts,
+        curve,
+    )
+
+
+def curve_notices(run: SweptRun) -> Iterator[Notice]:
+    if over := [point for point in run.curve if point.over_budget_percent]:
+        yield Notice(
+            "budget-not-enforced",
+            f"{run.name}: the budget was not enforced at {', '.join(str(point.budget) for point in over)},"
+            f" on up to {max(point.over_budget_percent or 0 for point in over):.0f}% of attempts. A flat"
+            " curve there is no saturation: judge by the tokens used.",
+        )
+    if any(point.mean_tokens is None for point in run.curve):
+        yield Notice(
+            "tokens-unknown",
+            f"{run.name}: the service counted no tokens, so nothing shows that it kept to the budgets.",
+        )
+    if len({point.n_problems for point in run.curve}) > 1:
+        yield Notice(
+            "uneven-run",
+            f"{run.name}: its budgets were not all run on the same problems, so their scores cannot be"
+            " compared as they stand. Sweep all its budgets on all its problems to fill the gaps.",
+        )
+
+
+def sampling_notices(sweep: Sweep) -> Iterator[Notice]:
+    sampling = sweep.sampling
+    if sampling and sampling.temperature and sweep.temperature is None:
+        yield Notice(
+            "default-temperature",
+            f"No --temperature was given, so samples are drawn at {sampling.temperature:g}.",
+        )
+    if sampling and not sampling.temperature and sweep.samples > 1:
+        yield Notice(
+            "greedy-samples",
+            "At --temperature 0 a problem's samples are all alike, so pass@k and votes say nothing.",
+        )

@@ -1,0 +1,194 @@
+"""A sweep from end to end: check, claim, load, generate, record, summarise."""
+
+from collections.abc import Iterator, Sequence
+from itertools import zip_longest
+from time import perf_counter
+from typing import Any
+
+from thinkledger.analysis.measured import refresh_summaries
+from thinkledger.analysis.prices import RateBook, stale_prices
+from thinkledger.ledger.catalog import describe, descriptions
+from thinkledger.ledger.claims import claim_runs
+from thinkledger.ledger.connection import Ledger
+from thinkledger.ledger.runs import run_size, update_run
+from thinkledger.runs.engines.interface import Engine
+from thinkledger.runs.methods.job import Job
+from thinkledger.runs.sweep.backlog import Backlog, Order
+from thinkledger.runs.sweep.batches import Batch, make_batches, rounds
+from thinkledger.runs.sweep.estimate import plan_batch
+from thinkledger.runs.sweep.pace import UNCAPPED_TOKENS, Pace
+from thinkledger.runs.sweep.recorder import Recorder
+from thinkledger.runs.sweep.results import Spent, curve_notices, swept_runs
+from thinkledger.runs.sweep.scheduler import Scheduler
+from thinkledger.runs.sweep.settings import Sweep
+from thinkledger.runs.sweep.spending import Allowance, check_limit_can_hold
+from thinkledger.schema.catalog import Model
+from thinkledger.schema.errors import ThinkledgerError
+from thinkledger.schema.notices import Notice
+from thinkledger.schema.progress import Progress, silent
+from thinkledger.schema.sweeps import SweepResult
+from thinkledger.schema.vocabulary import RunState
+
+
+def run_sweeps(
+    ledger: Ledger, sweeps: Sequence[Sweep], *, max_usd: float | None = None, progress: Progress = silent
+) -> SweepResult:
+    """Generate what the ledger lacks of `sweeps`. `max_usd` bounds this call, all its models together."""
+    batches = make_batches(sweeps)
+    if max_usd is not None:
+        for sweep in sweeps:
+            check_limit_can_hold(ledger, sweep)
+    # A fault in the last model of a study must show now, and not after the others have been paid for.
+    for batch in batches[1:]:
+        progress(f"Checking {batch.first.model}", 0, None)
+        plan_batch(ledger, batch)
+    call = _Call(ledger, max_usd, progress)
+    for number, batch in enumerate(batches, start=1):
+        if not call.spent.limit_reached:
+            call.run(batch, f" ({number} of {len(batches)})" if len(batches) > 1 else "")
+    return call.result()
+
+
+class _Call:
+    def __init__(self, ledger: Ledger, max_usd: float | None, progress: Progress) -> None:
+        self.spent = Spent()
+        self._ledger = ledger
+        self._max_usd = max_usd
+        self._progress = progress
+        self._new_attempts: dict[int, int] = {}
+        self._notices: list[Notice] = []
+
+    def run(self, batch: Batch, place: str) -> None:
+        model, ledger = batch.first.model, self._ledger
+        self._notices += batch.notices
+        self._progress(f"Opening {model}", 0, None)
+        with batch.open(ledger) as (engine, orders):
+            first, *later = rounds(orders)
+            for order in (order for group in later for order in group):
+                self._checked(engine, order)
+            waiting = "Waiting for another sweep that is writing the same run"
+            with claim_runs(
+                ledger, (one.run.identity for one in orders), lambda: self._progress(waiting, 0, None)
+            ):
+                for group in (first, *later):
+                    if not self.spent.limit_reached:
+                        self._run_together(engine, group, f"{model}{place}")
+
+    def result(self) -> SweepResult:
+        spent, runs = self.spent, swept_runs(self._ledger, self._new_attempts)
+        if spent.limit_reached:
+            self._notices.append(
+                Notice(
+                    "spending-limit",
+                    f"Stopped at ${spent.usd or 0:.4g}, as more could pass --max-usd {self._max_usd:g}."
+                    " The same command goes on from here, and may spend as much again.",
+                )
+            )
+        notices = dict.fromkeys((*self._notices, *(one for run in runs for one in curve_notices(run))))
+        return SweepResult(
+            runs, spent.decoded_tokens, spent.prefill_tokens, spent.seconds, spent.usd, [*notices]
+        )
+
+    def _checked(self, engine: Engine[Any, Any], order: Order) -> tuple[Backlog, int]:
+        backlog = Backlog(self._ledger, order)
+        most_tokens = backlog.survey().decoded_tokens
+        backlog.check(engine.info.context_length)
+        return backlog, UNCAPPED_TOKENS * backlog.missing_attempts if most_tokens is None else most_tokens
+
+    def _run_together(self, engine: Engine[Any, Any], orders: Sequence[Order], label: str) -> None:
+        checked = dict(self._checked(engine, order) for order in orders)
+        backlogs = list(checked)
+        self._notices += [_changed_notice(backlog) for backlog in backlogs if backlog.outdated]
+        recorder = Recorder(self._ledger.path)
+        state: RunState = "interrupted"
+        try:
+            if any(backlog.missing_attempts for backlog in backlogs):
+                self._progress(f"Loading {label}", 0, None)
+                engine.load()
+                for backlog in backlogs:
+                    # An engine may learn its true context length only as it loads.
+                    backlog.check(engine.info.context_length)
+                pace = Pace(label, sum(checked.values()), engine.usage, self._progress)
+                self._generate(engine, backlogs, recorder, pace)
+        except ThinkledgerError as error:
+            state = "failed"
+            if stored := recorder.added.total():
+                raise ThinkledgerError(
+                    f"{error}\n{stored:,} new attempts are stored, and the same command goes on from them."
+                ) from error
+            raise
+        finally:
+            self._close(backlogs, recorder, state)
+            if recorder.run_ids:
+                self._note_size(orders[0].run.model, engine)
+
+    def _generate(
+        self, engine: Engine[Any, Any], backlogs: Sequence[Backlog], recorder: Recorder, pace: Pace
+    ) -> None:
+        spent = self.spent
+        price = RateBook(self._ledger).of(backlogs[0].run.model).price
+        left_usd = None if self._max_usd is None else self._max_usd - (spent.usd or 0)
+        allowance = Allowance(price, left_usd, _gpus(engine, backlogs[0].order.sweep))
+        decoded, prefill, started_at = (
+            engine.usage.decoded_tokens,
+            engine.usage.prefill_tokens,
+            perf_counter(),
+        )
+        with recorder:
+            Scheduler(engine, allowance, pace).run(_jobs(backlogs), recorder.put)
+        usd, earlier_usd = allowance.spent_usd, spent.usd if spent.seconds else 0
+        spent.usd = None if usd is None or earlier_usd is None else earlier_usd + usd
+        spent.decoded_tokens += engine.usage.decoded_tokens - decoded
+        spent.prefill_tokens += engine.usage.prefill_tokens - prefill
+        spent.seconds += perf_counter() - started_at
+        spent.limit_reached = allowance.reached and any(
+            recorder.added[one] < one.missing_attempts for one in backlogs
+        )
+        if self._max_usd is not None and price:
+            self._notices += stale_prices([price])
+
+    def _close(self, backlogs: Sequence[Backlog], recorder: Recorder, unfinished: RunState) -> None:
+        for backlog in backlogs:
+            added = recorder.added[backlog]
+            if run_id := recorder.run_ids.get(backlog):
+                done = added >= backlog.missing_attempts
+                update_run(self._ledger, run_id, state="finished" if done else unfinished)
+                refresh_summaries(self._ledger, [run_id])
+            elif run := backlog.stored:
+                run_id = run.id
+                # Killed after its last attempt was stored, and before it could say so.
+                if (
+                    run.state != "finished"
+                    and run_size(self._ledger, run_id).attempts == run.planned_attempts
+                ):
+                    update_run(self._ledger, run_id, state="finished")
+            else:
+                continue
+            self._new_attempts[run_id] = self._new_attempts.get(run_id, 0) + added
+
+    def _note_size(self, model: str, engine: Engine[Any, Any]) -> None:
+        known = descriptions(self._ledger, Model).get(model)
+        if (size := engine.parameters_billion()) and not (known and known.parameters_billion):
+            describe(self._ledger, Model, [Model(name=model, parameters_billion=size)])
+
+
+def _jobs(backlogs: Sequence[Backlog]) -> Iterator[tuple[Backlog, Job]]:
+    """Problem by problem across the runs, so that a sweep that stops early still has pairs to compare."""
+    for problems in zip_longest(*(backlog.order.problems for backlog in backlogs)):
+        for backlog, problem in zip(backlogs, problems, strict=True):
+            if problem is not None:
+                yield from ((backlog, job) for job in backlog.jobs(problem))
+
+
+def _gpus(engine: Engine[Any, Any], sweep: Sweep) -> int:
+    return int(engine.info.environment.get("replicas", 1)) * sweep.gpus_per_replica
+
+
+def _changed_notice(backlog: Backlog) -> Notice:
+    changed, outdated = backlog.changed, backlog.outdated
+    return Notice(
+        "problems-changed",
+        f"{len(changed)} of these problems (first: {changed[0]}) have another text, gold or level than in"
+        f" the run {outdated and outdated.name}. That run stays as it is, and a new one reuses only the"
+        " other problems.",
+    )

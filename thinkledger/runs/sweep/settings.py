@@ -1,0 +1,199 @@
+"""What a user can ask of a sweep. Flags, keys of a plan and these fields have the same names."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from math import prod
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, get_args
+
+from pydantic import BaseModel, Field, ValidationError, field_validator, model_validator
+
+from thinkledger.runs.engines.interface import ChatControl, EngineKind, EngineSpec, Sampling
+from thinkledger.runs.prompts import STYLES, read_styles
+from thinkledger.schema.errors import ThinkledgerError, unknown_name
+from thinkledger.schema.vocabulary import LABEL_ORDER, NATURAL, Budget, GradingMode, budget_order
+
+MethodName = Literal["direct", "early-stop", "force"]
+Count = Annotated[int, Field(ge=1, le=10_000_000)]
+
+LARGEST_BUDGET = 10_000_000
+MOST_BUDGETS = 1_000
+MOST_SAMPLES = 100_000
+SAMPLING_TEMPERATURE = 0.7
+EFFORT_LABELS = tuple(label for label in LABEL_ORDER if label != NATURAL)
+
+
+class Sweep(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True):
+    """One model on one data set. Each method and style of it is a run."""
+
+    model: str = Field(min_length=1)
+    dataset: str = Field(min_length=1)
+    budgets: tuple[Budget, ...] = Field(min_length=1, max_length=MOST_BUDGETS)
+    method: tuple[MethodName, ...] = Field(default=("direct",), min_length=1)
+    style: tuple[str, ...] = Field(default=(), description="None: all of `style_file`, or else sbs.")
+    style_file: Path | None = None
+    limit: Count | None = None
+    level: str | None = None
+    map: dict[str, str] = Field(default_factory=dict)
+    samples: int = Field(default=1, ge=1, le=MOST_SAMPLES)
+    temperature: float | None = Field(default=None, ge=0, le=100)
+    top_p: float | None = Field(default=None, gt=0, le=1)
+    seed: int = Field(default=0, ge=0)
+    share: bool = True
+    grading: GradingMode | None = None
+
+    alpha: Count = 25
+    waits: int = Field(default=0, ge=0, le=1_000)
+    answer_tokens: Count = 100
+    think_start: str | None = None
+    think_end: str | None = None
+    control: ChatControl | None = None
+    output_cap: Count | None = None
+
+    engine: EngineKind | None = None
+    revision: str | None = None
+    dtype: str = EngineSpec.dtype
+    batch_size: Count | None = None
+    base_url: str | None = None
+    api_key_env: str | None = None
+    retries: int = Field(default=EngineSpec.retries, ge=0)
+    trust_remote_code: bool = False
+    engine_options: dict[str, Any] = Field(default_factory=dict)
+    ray: str | None = None
+    replicas: Count | None = None
+
+    @classmethod
+    def of(cls, settings: Mapping[str, Any]) -> Self:
+        """As `Sweep(**settings)`, with a message for people where they are wrong."""
+        for name in settings:
+            if name not in cls.model_fields:
+                raise unknown_name("setting", name, cls.model_fields)
+        try:
+            return cls(**settings)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            flag = f"--{str(fault['loc'][0]).replace('_', '-')}"
+            if fault["type"] == "missing":
+                raise ThinkledgerError(f"{flag} is missing. Pass it, or a --plan that sets it.") from None
+            raise ThinkledgerError(f"{flag}: {fault['msg']}, and got {fault['input']!r:.80}.") from None
+
+    @field_validator("method", "style", mode="before")
+    @classmethod
+    def _listed(cls, value: object) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(_items(value)))
+
+    @field_validator("method", mode="before")
+    @classmethod
+    def _known_methods(cls, value: object) -> object:
+        for name in _items(value):
+            if name not in get_args(MethodName):
+                raise unknown_name("method", name, get_args(MethodName))
+        return value
+
+    @field_validator("budgets", mode="before")
+    @classmethod
+    def _read_budgets(cls, value: object) -> tuple[Budget, ...]:
+        return tuple(sorted({_budget(item) for item in _items(value)}, key=budget_order))
+
+    @model_validator(mode="after")
+    def _possible(self) -> Self:
+        if self.engine == "chat":
+            self._check_chat()
+        elif self.chat_control != "cap" or self.output_cap:
+            raise ThinkledgerError(
+                "Effort labels, --control and --output-cap are for --engine chat. Other engines take"
+                " --budgets in tokens; --method force makes them thinking budgets."
+            )
+        if "early-stop" in self.method and int(self.budgets[0]) <= self.alpha:
+            raise ThinkledgerError(
+                f"--budgets: early-stop keeps α = {self.alpha} tokens for the conclusion, which leaves a"
+                f" budget of {self.budgets[0]} none for reasoning. Use budgets above {self.alpha}, or"
+                " lower --alpha."
+            )
+        if self.ray and (self.base_url or self.engine in ("server", "chat")):
+            raise ThinkledgerError("--ray loads the model on a cluster, and a server has its own. Drop one.")
+        if self.replicas and not self.ray:
+            raise ThinkledgerError("--replicas counts the models on a Ray cluster. Pass --ray ADDRESS too.")
+        for name in self.style:
+            if name not in self._wordings:
+                raise unknown_name("style", name, self._wordings, "Load your own with --style-file.")
+        return self
+
+    def _check_chat(self) -> None:
+        if self.method != ("direct",):
+            raise ThinkledgerError(
+                "--method: early-stop and force splice tokens into the model's own turn, which a chat service"
+                " does not allow. Use --engine server, or sweep its --control thinking-budget or effort."
+            )
+        if any(isinstance(budget, str) != (self.chat_control == "effort") for budget in self.budgets):
+            raise ThinkledgerError(
+                "--budgets: give labels such as low,high to sweep the effort, or numbers of tokens to sweep"
+                " a cap or a thinking budget, and not both."
+            )
+        if self.chat_control == "cap" and self.output_cap:
+            raise ThinkledgerError(
+                "--output-cap: here the budget is itself the cap. Drop it, or set --control."
+            )
+        if self.output_cap and self.chat_control != "effort" and self.output_cap <= int(self.budgets[-1]):
+            raise ThinkledgerError(
+                f"--output-cap counts the thinking too, so it must be above the budget {self.budgets[-1]}."
+            )
+
+    @property
+    def chat_control(self) -> ChatControl:
+        return self.control or ("effort" if isinstance(self.budgets[-1], str) else "cap")
+
+    @property
+    def styles(self) -> dict[str, str]:
+        """The wording of each style asked for."""
+        names = self.style or (read_styles(self.style_file) if self.style_file else ("sbs",))
+        return {name: self._wordings[name] for name in names}
+
+    @cached_property
+    def _wordings(self) -> dict[str, str]:
+        return {**STYLES, **(read_styles(self.style_file) if self.style_file else {})}
+
+    @property
+    def sampling(self) -> Sampling | None:
+        """None leaves a service's defaults: models with a thinking control often refuse any other."""
+        if self.temperature is None and self.top_p is None and self.chat_control != "cap":
+            return None
+        varied = self.samples > 1 or self.top_p is not None
+        temperature = self.temperature if self.temperature is not None else SAMPLING_TEMPERATURE * varied
+        return Sampling(temperature, self.top_p or 1.0, self.seed) if temperature else Sampling()
+
+    @property
+    def gpus_per_replica(self) -> int:
+        sizes = (self.engine_options.get(f"{kind}_parallel_size") for kind in ("tensor", "pipeline"))
+        return prod(size for size in sizes if isinstance(size, int))
+
+    @property
+    def engine_spec(self) -> EngineSpec:
+        return EngineSpec(
+            self.model,
+            self.engine,
+            self.revision,
+            self.dtype,
+            self.batch_size,
+            self.base_url,
+            self.api_key_env,
+            self.retries,
+            self.trust_remote_code,
+            self.engine_options,
+        )
+
+
+def _items(value: object) -> list[str]:
+    parts = value if isinstance(value, list | tuple | range) else str(value).split(",")
+    return [text for part in parts if (text := str(part).strip())]
+
+
+def _budget(text: str) -> Budget:
+    if text.casefold() in EFFORT_LABELS:
+        return text.casefold()
+    if text.isdecimal() and len(text) < 20 and 0 < int(text) <= LARGEST_BUDGET:
+        return int(text)
+    raise ThinkledgerError(
+        f"--budgets: {text!r:.40} is no budget. Give whole numbers of tokens from 1 to {LARGEST_BUDGET},"
+        f" as in 256,1024, or a chat service's effort labels ({', '.join(EFFORT_LABELS)})."
+    )

@@ -1,0 +1,97 @@
+"""`--max-usd`: a request is sent only if the limit holds when it, and all in flight, run to their caps."""
+
+from time import monotonic
+
+from thinkledger.analysis.prices import RateBook
+from thinkledger.fitting.cost import SECONDS_PER_HOUR, token_usd
+from thinkledger.ledger.connection import Ledger
+from thinkledger.runs.engines.interface import ChatCompletion, ChatRequest, TokenCompletion, TokenRequest
+from thinkledger.runs.methods.chat import most_prompt_tokens
+from thinkledger.runs.sweep.settings import Sweep
+from thinkledger.schema.catalog import Price
+from thinkledger.schema.errors import ThinkledgerError
+
+Request = TokenRequest | ChatRequest
+
+
+def check_limit_can_hold(ledger: Ledger, sweep: Sweep) -> None:
+    price = RateBook(ledger).of(sweep.model).price
+    by_token = price and None not in (price.usd_per_million_input_tokens, price.usd_per_million_output_tokens)
+    by_hour = price and price.usd_per_gpu_hour is not None and price.usd_per_million_output_tokens is None
+    if not (by_token or by_hour):
+        raise ThinkledgerError(
+            f"--max-usd needs the price of {sweep.model}. Set it with `thinkledger prices --model"
+            f" '{sweep.model}' --input-price USD --output-price USD`."
+        )
+    if by_token and sweep.chat_control != "cap" and sweep.output_cap is None:
+        raise ThinkledgerError(
+            "--max-usd cannot hold while nothing caps the length of a reply. Pass --output-cap TOKENS too."
+        )
+
+
+class Allowance:
+    """What one model may spend. Without a price nothing is counted, and without a limit nothing refused."""
+
+    def __init__(self, price: Price | None, max_usd: float | None, gpus: int = 1) -> None:
+        self._price = price
+        self._max_usd = max_usd
+        self._by_token = price is not None and price.usd_per_million_output_tokens is not None
+        by_hour = price.usd_per_gpu_hour if price and not self._by_token else None
+        self._usd_per_second = None if by_hour is None else by_hour * gpus / SECONDS_PER_HOUR
+        self._started_at = monotonic()
+        self._token_usd = 0.0
+        self._reserved: dict[int, float] = {}
+        self._overrun_usd: float | None = None
+        """The most by which a reply has cost more than its cap allowed. None before the first reply."""
+        self.reached = False
+
+    @property
+    def spent_usd(self) -> float | None:
+        if self._usd_per_second is not None:
+            return self._usd_per_second * (monotonic() - self._started_at)
+        return self._token_usd if self._by_token else None
+
+    def is_out_of_time(self) -> bool:
+        if self._max_usd is not None and self._usd_per_second is not None:
+            self.reached = (self.spent_usd or 0) >= self._max_usd
+            return self.reached
+        return False
+
+    def reserve(self, request: Request) -> bool:
+        if self._max_usd is None or not self._by_token:
+            return True
+        # The first request goes alone, to show whether the service keeps to its caps.
+        if self._overrun_usd is None and self._reserved:
+            return False
+        most = self._usd(*_most_tokens(request))
+        margin = (self._overrun_usd or 0) * (len(self._reserved) + 1)
+        self.reached = self._token_usd + sum(self._reserved.values()) + most + margin > self._max_usd
+        if not self.reached:
+            self._reserved[id(request)] = most
+        return not self.reached
+
+    def settle(self, request: Request, completion: TokenCompletion | ChatCompletion) -> None:
+        if not self._by_token:
+            return
+        prompt, output = most = _most_tokens(request)
+        if isinstance(completion, TokenCompletion):
+            output = len(completion.token_ids)
+        else:
+            # A reply without counts is taken to have cost all that it could.
+            prompt = prompt if completion.prompt_tokens is None else completion.prompt_tokens
+            output = output if completion.output_tokens is None else completion.output_tokens
+        self._reserved.pop(id(request), None)
+        self._token_usd += self._usd(prompt, output)
+        self._overrun_usd = max(
+            self._overrun_usd or 0, self._usd(max(prompt - most[0], 0), max(output - most[1], 0))
+        )
+
+    def _usd(self, prompt_tokens: int, output_tokens: int) -> float:
+        return (self._price and token_usd(self._price, prompt_tokens, output_tokens)) or 0.0
+
+
+def _most_tokens(request: Request) -> tuple[int, int]:
+    if isinstance(request, TokenRequest):
+        return len(request.prompt_ids), request.max_tokens
+    cap = int(request.budget) if request.control == "cap" else request.max_tokens
+    return most_prompt_tokens(request.messages), cap or 0
