@@ -104,9 +104,7 @@ def _refuse_unless_standing(ledger: Ledger, point: Point) -> None:
         return
     if successor := _successor(ledger, point):
         raise ThinkledgerError(f"Point {point.id} was superseded by {successor}. Correct that one.")
-    raise ThinkledgerError(
-        f"Point {point.id} was retracted. `thinkledger retract {point.id} --undo --reason WHY` brings it back."
-    )
+    raise ThinkledgerError(f"Point {point.id} was retracted. `thinkledger retract --undo` brings it back.")
 
 
 def _successor(ledger: Ledger, point: Point) -> str | None:

@@ -75,7 +75,8 @@ def _rows(block: dict[str, Any]) -> Iterator[dict[str, Any]]:
 def _implied(fields: dict[str, Any], sizes: dict[str, int | None]) -> dict[str, Any]:
     """The columns that follow from others, which the files need not repeat."""
     implied: dict[str, Any] = {"budget_order": LABEL_ORDER.get(fields.get("budget_label", ""))}
-    if "subset" not in fields:
+    # A first-hand row that names its problems claims to be a count of them, which a mean of runs is not.
+    if "subset" not in fields and ("averaged_over" in fields or fields.get("second_hand")):
         implied["n_problems"] = sizes.get(fields["benchmark"])
     if fields.get("proxy") == "C_samp":
         implied["samples"] = fields.get("proxy_value")

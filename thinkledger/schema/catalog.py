@@ -2,10 +2,13 @@
 
 from datetime import date
 
+from pydantic import FiniteFloat, TypeAdapter, field_validator
 from sqlmodel import Field
 
 from thinkledger.schema.record import Record
 from thinkledger.schema.vocabulary import ModelType, NameKind
+
+_PARAMS = TypeAdapter(dict[str, FiniteFloat])
 
 
 class Source(Record):
@@ -28,6 +31,12 @@ class PrintedFit(Record):
     """The source divides the proxy value by this before it applies the form."""
     r2: float | None = None
     exact_location: str
+
+    @field_validator("params")
+    @classmethod
+    def _check_params(cls, text: str) -> str:
+        _PARAMS.validate_json(text, strict=True)
+        return text
 
 
 class Model(Record):

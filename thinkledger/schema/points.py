@@ -106,6 +106,11 @@ class Point(Record):
         return self.unit == "percent" and self.kind == "level"
 
     @property
+    def samples_spent(self) -> float | None:
+        """On one query; None where the point does not say."""
+        return self.proxy_value if self.proxy == "C_samp" and self.proxy_value else self.samples
+
+    @property
     def fittable(self) -> bool:
         return self.grade in FITTED_GRADES and self.proxy_value is not None
 

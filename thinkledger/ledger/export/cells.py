@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import TextIO
 
-# Text that already starts with apostrophes gets one more, so that `unguarded` is an exact inverse.
-_FORMULA = re.compile(r"'*(?:[\t\r]|\s*[=+\-@])")
+# Text that already starts with an apostrophe gets one more, so that a reader can always take one away.
+_FORMULA = re.compile(r"[=+\-@'\t\r]")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+")
 _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -36,10 +36,6 @@ class Numeral(str):
 
 def guarded(text: str) -> str:
     return f"'{text}" if _FORMULA.match(text) else text
-
-
-def unguarded(text: str) -> str:
-    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
 
 
 def write_csv(stream: TextIO, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:

@@ -10,11 +10,11 @@ from pydantic import ValidationError
 
 from thinkledger.ledger.catalog import add_observations, describe
 from thinkledger.ledger.connection import Ledger
-from thinkledger.ledger.export.cells import unguarded
 from thinkledger.ledger.export.records import RECORD_TYPES, TYPE_KEY
 from thinkledger.ledger.export.tables import FULL_COLUMNS
 from thinkledger.ledger.names import offer_aliases
 from thinkledger.ledger.points import Stored, insert_points, refuse_mixed_proxies
+from thinkledger.ledger.readers.values import unguarded
 from thinkledger.ledger.tables import R, insert_records, select_records
 from thinkledger.schema.catalog import Alias, Benchmark, LatencyProfile, Model, Price, PrintedFit, Source
 from thinkledger.schema.errors import ThinkledgerError, unknown_name

@@ -1,0 +1,72 @@
+"""Faults in the evidence, found by general rules. No rule looks at a point's `disputed` mark."""
+
+from collections.abc import Collection
+from datetime import date
+
+from thinkledger.analysis.audit.agreement import conflicts, two_grades
+from thinkledger.analysis.audit.counts import impossible_scores
+from thinkledger.analysis.audit.findings import CODES, Finding
+from thinkledger.analysis.audit.mixtures import mixtures
+from thinkledger.analysis.audit.printed_fits import check_printed_fits
+from thinkledger.analysis.audit.provenance import contaminated, missing_provenance, unfitting_grades
+from thinkledger.analysis.evidence import group_series, load_points
+from thinkledger.analysis.prices import latest_prices, stale_prices
+from thinkledger.ledger.catalog import descriptions, observations
+from thinkledger.ledger.connection import Ledger
+from thinkledger.ledger.literature import bundled
+from thinkledger.ledger.names import Names
+from thinkledger.schema.catalog import Benchmark, Price, PrintedFit
+from thinkledger.schema.errors import unknown_name
+from thinkledger.schema.results import Rows
+
+__all__ = ["Finding", "audit_ledger"]
+
+
+def audit_ledger(
+    ledger: Ledger,
+    *,
+    series: str | None = None,
+    model: str | None = None,
+    benchmark: str | None = None,
+    ignore: Collection[str] = (),
+    today: date | None = None,
+) -> Rows[Finding]:
+    """All points are checked against each other; the filters choose which findings are returned."""
+    for code in ignore:
+        if code not in CODES:
+            raise unknown_name("audit code", code, CODES)
+    points = load_points(ledger)
+    published = [point for point in points if not point.measured]
+    every_series, benchmarks = group_series(points), _known_benchmarks(ledger)
+    printed_fits = observations(ledger, PrintedFit)
+    prices = list(latest_prices(observations(ledger, Price)).values())
+    chosen = None
+    if series or model or benchmark:
+        chosen = load_points(ledger, series=series, model=model, benchmark=benchmark)
+        prices = [price for price in prices if any(point.model == price.model for point in chosen)]
+        printed_fits = [fit for fit in printed_fits if any(point.series_id == fit.series for point in chosen)]
+    fit_findings, warnings = check_printed_fits(printed_fits, every_series)
+    findings = [
+        *impossible_scores(published, benchmarks),
+        *conflicts(points),
+        *fit_findings,
+        *two_grades(published),
+        *unfitting_grades(published),
+        *(finding for one in every_series for finding in mixtures(one)),
+        *missing_provenance(published),
+        *contaminated(points if chosen is None else chosen, benchmarks),
+    ]
+    if chosen is not None:
+        ids = {point.id for point in chosen}
+        findings = [finding for finding in findings if not ids.isdisjoint(finding.point_ids)]
+    findings += [Finding("stale-price", (), notice.message) for notice in stale_prices(prices, today)]
+    return Rows([finding for finding in findings if finding.code not in ignore], warnings)
+
+
+def _known_benchmarks(ledger: Ledger) -> dict[str, Benchmark]:
+    """What the package knows of a benchmark holds even in a ledger without the bundled literature."""
+    names = Names(ledger)
+    known = {names.resolve("benchmark", benchmark.name): benchmark for benchmark in bundled(Benchmark)}
+    for name, stored in descriptions(ledger, Benchmark).items():
+        known[name] = known.get(name, stored).replace(**stored.model_dump(exclude_none=True))
+    return known

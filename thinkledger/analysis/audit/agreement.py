@@ -1,0 +1,124 @@
+"""Points that state one fact and differ in its score or its grade."""
+
+import math
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+
+from thinkledger.analysis.audit.findings import (
+    Finding,
+    grouped,
+    metric_family,
+    origin,
+    rounding_error,
+    subject,
+)
+from thinkledger.fitting.intervals import Z
+from thinkledger.schema.names import slug
+from thinkledger.schema.points import Point
+from thinkledger.schema.vocabulary import READING_ERROR_POINTS
+
+NEARLY_THE_SAME_BUDGET = 1.05
+STEEP_POINTS_PER_LOG_BUDGET = 30
+"""What a curve may gain between two nearby budgets: 21 points for a doubling. s1's on AIME gains 15."""
+
+_MOST_NAMED = 3
+
+
+def conflicts(points: Iterable[Point]) -> Iterator[Finding]:
+    """One finding for a point and all that disagree with it, the most contested point first."""
+    for group in grouped((point for point in points if point.grade != "D"), _fact).values():
+        ordered = sorted(group, key=_position)
+        rivals = [
+            (one, [other for other in _nearby(one, ordered) if _disagree(one, other)]) for one in ordered
+        ]
+        reported: set[str] = set()
+        for point, others in sorted(rivals, key=lambda pair: -len(pair[1])):
+            if others and point.id not in reported:
+                reported |= {other.id for other in others}
+                named = "; ".join(_statement(other, point) for other in others[:_MOST_NAMED])
+                more = f"; and {len(others) - _MOST_NAMED} more" if len(others) > _MOST_NAMED else ""
+                message = f"{subject(point)} is {_statement(point, point)}, but {named}{more}."
+                yield Finding.of("conflict", [point, *others], message)
+
+
+def two_grades(points: Iterable[Point]) -> Iterator[Finding]:
+    for group in grouped(points, lambda point: (_fact(point), _position(point), point.score)).values():
+        reported: set[str] = set()
+        for point in group:
+            if point.id in reported:
+                continue
+            twins = [
+                other for other in group if other.grade != point.grade and _same_conditions(point, other)
+            ]
+            if twins:
+                reported |= {twin.id for twin in twins}
+                grades = "; ".join(f"{one.grade} in {origin(one)}" for one in [point, *twins[:_MOST_NAMED]])
+                message = f"{subject(point)} scores {point.score:g} under different grades: {grades}."
+                yield Finding.of("two-grades", [point, *twins], message)
+
+
+def _fact(point: Point) -> tuple[object, ...]:
+    """What must be equal for two points to be compared. A point with no budget at all is one sample."""
+    proxy = point.proxy if point.proxy_value is not None else "C_samp"
+    held_fixed = point.budget if proxy == "C_samp" else point.samples or 1
+    return (
+        *(
+            point.model,
+            point.benchmark,
+            slug(point.subset or ""),
+            metric_family(point),
+            point.unit,
+            point.kind,
+        ),
+        *(proxy, held_fixed, slug(point.budget_label or "")),
+    )
+
+
+def _position(point: Point) -> float:
+    return point.proxy_value or 1
+
+
+def _nearby(point: Point, ordered: Sequence[Point]) -> Sequence[Point]:
+    start = bisect_left(ordered, _position(point) / NEARLY_THE_SAME_BUDGET, key=_position)
+    return ordered[start : bisect_right(ordered, _position(point) * NEARLY_THE_SAME_BUDGET, key=_position)]
+
+
+def _same_conditions(one: Point, other: Point) -> bool:
+    """A condition that another source leaves out may be any. Within a source, silence is a condition too."""
+    pairs = [(one.method, other.method), (one.style, other.style)]
+    if one.source_id == other.source_id and any(bool(mine) != bool(theirs) for mine, theirs in pairs):
+        return False
+    pairs.append((one.token_basis, other.token_basis))
+    if (one.samples_spent or 1) > 1:
+        pairs.append((one.selection, other.selection))
+    return all(slug(mine) == slug(theirs) for mine, theirs in pairs if mine and theirs)
+
+
+def _disagree(one: Point, other: Point) -> bool:
+    # Two runs share their problems, and `compare` is the test for them.
+    if one.score == other.score or (one.measured and other.measured):
+        return False
+    gap = abs(math.log(_position(one) / _position(other)))
+    along_one_curve = gap and (one.series_id, one.source_id) == (other.series_id, other.source_id)
+    if along_one_curve or (gap and one.unit != "percent"):
+        return False
+    reading = _reading_error(one) + _reading_error(other)
+    rounding = max(rounding_error(one.score), rounding_error(other.score))
+    sampling = math.hypot(_margin(one, other.score), _margin(other, one.score))
+    allowed = max(reading, rounding) + sampling + STEEP_POINTS_PER_LOG_BUDGET * gap
+    return abs(one.score - other.score) > allowed + 1e-9 and _same_conditions(one, other)
+
+
+def _reading_error(point: Point) -> float:
+    return READING_ERROR_POINTS.get(point.grade, 0) if point.uncertainty is None else point.uncertainty
+
+
+def _margin(point: Point, towards: float) -> float:
+    """The point's own 95% interval, on the side of another score."""
+    bound = point.score_high if towards > point.score else point.score_low
+    return Z * (point.standard_error or 0) if bound is None else abs(bound - point.score)
+
+
+def _statement(point: Point, first: Point) -> str:
+    at = f" at {point.budget_text}" if _position(point) != _position(first) else ""
+    return f"{point.score_text}{at} in {origin(point)}"

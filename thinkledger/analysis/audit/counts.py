@@ -1,0 +1,84 @@
+"""Scores that no count of right answers can give."""
+
+import math
+import re
+from collections.abc import Iterable, Iterator, Mapping
+
+from thinkledger.analysis.audit.findings import Finding, grouped, origin, rounding_error, subject
+from thinkledger.schema.catalog import Benchmark
+from thinkledger.schema.points import Point
+from thinkledger.schema.vocabulary import READING_ERROR_POINTS
+
+_NO_COUNT = re.compile(
+    r"f1|bleu|rouge|chrf|meteor|auc|ndcg|mrr|precision|recall|percentile|rating|reward|macro|token", re.I
+)
+_AVERAGED = re.compile(r"(?:avg|mean|average)\D{0,6}(\d{1,5})", re.I)
+_FLOAT_SLACK = 1e-9
+_UNROUNDED = 1e-4
+_MOST_UNSTATED_REPEATS = 64
+_FEWEST_WITNESSES = 3
+_LARGEST_SHARE_OF_EXCEPTIONS = 0.2
+
+
+def impossible_scores(points: Iterable[Point], benchmarks: Mapping[str, Benchmark]) -> Iterator[Finding]:
+    """A point that states its protocol is held to it. Any other is judged beside its source's others."""
+    sizes = {name: benchmark.n_problems for name, benchmark in benchmarks.items()}
+    counted = (point for point in points if point.is_percent_level and not _NO_COUNT.search(point.metric))
+    for siblings in grouped(counted, lambda point: (point.source_id, point.benchmark)).values():
+        totals = {point.id: total for point in siblings if (total := _total(point, sizes))}
+        odd = [
+            point for point in siblings if point.id in totals and not _is_possible(point, totals[point.id])
+        ]
+        exceptional = len(odd) <= max(1, _LARGEST_SHARE_OF_EXCEPTIONS * len(totals))
+        witnessed = len(totals) - len(odd) >= _FEWEST_WITNESSES
+        for point in odd:
+            if _states_protocol(point) or (exceptional and (witnessed or not _may_be_a_mean(point))):
+                yield _finding(point, totals[point.id])
+
+
+def _total(point: Point, sizes: Mapping[str, int | None]) -> int | None:
+    """The number of verdicts that the score is the mean of; None where it is no such mean, or not known."""
+    n_problems = point.n_problems or (None if point.subset else sizes.get(point.benchmark))
+    samples = round(point.samples_spent or 1)
+    if n_problems is None or (samples > 1 and (point.averaged_over or 1) > samples):
+        return None  # The second is an estimate over subsets of the samples.
+    stated = _AVERAGED.search(point.metric)
+    unselected = max(samples, 1) if point.selection in (None, "single") else 1
+    return n_problems * (point.averaged_over or (int(stated[1]) if stated else unselected))
+
+
+def _states_protocol(point: Point) -> bool:
+    """A citation, or a mean with its standard error, often leaves out how many repeats it is the mean of."""
+    if point.n_problems is None:
+        return False
+    return point.averaged_over is not None or not (point.second_hand or point.standard_error)
+
+
+def _may_be_a_mean(point: Point) -> bool:
+    sampled = point.proxy == "C_samp" or "@" in point.metric or point.budget_label is not None
+    return sampled or point.second_hand or point.standard_error is not None
+
+
+def _is_possible(point: Point, total: int) -> bool:
+    rounding = rounding_error(point.score)
+    reading = READING_ERROR_POINTS.get(point.grade, 0) if point.uncertainty is None else point.uncertainty
+    # Decimals are cut off as well as rounded: 20 of 30 is printed as 66.6.
+    cut_off = 2 * rounding - 2 * _FLOAT_SLACK if rounding < 0.5 else rounding
+    low = point.score - max(rounding, reading) - _FLOAT_SLACK
+    high = point.score + max(cut_off, reading) + _FLOAT_SLACK
+    # Many digits show the repeats by themselves.
+    unstated = rounding < _UNROUNDED and point.averaged_over is None
+    repeats = range(1, _MOST_UNSTATED_REPEATS + 1) if unstated else (1,)
+    return any(math.ceil(low * total * each / 100) <= high * total * each / 100 for each in repeats)
+
+
+def _finding(point: Point, total: int) -> Finding:
+    below = math.floor(point.score * total / 100)
+    nearest = " and ".join(f"{round(100 * count / total, 3):g}" for count in (below, below + 1))
+    hint = "" if point.averaged_over else " If it is the mean of several runs, set averaged_over."
+    return Finding.of(
+        "impossible-score",
+        [point],
+        f"{subject(point)} is {point.score_text} in {origin(point)}, but no count out of {total:,} gives"
+        f" that; the nearest are {nearest}.{hint}",
+    )

@@ -1,0 +1,72 @@
+"""What an audit finds, and the words that its rules share."""
+
+import re
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Literal, Self, TypeVar, get_args
+
+from thinkledger.schema.names import slug
+from thinkledger.schema.points import Point
+
+Code = Literal[
+    "impossible-score",
+    "conflict",
+    "fit-mismatch",
+    "two-grades",
+    "grade-mismatch",
+    "mixed-selection",
+    "mixed-metric",
+    "missing-provenance",
+    "contaminated",
+    "stale-price",
+]
+CODES: tuple[Code, ...] = get_args(Code)
+
+_ACCURACY = re.compile(r"acc|accuracy|em|exact-match|pass-1|p-1|(avg|mean)-\d+|pass-1-(avg|mean)-\d+")
+_VOTE = re.compile(r"(cons|consensus|maj|majority|majority-vote|vote)(-(\d+|k|n))?")
+K = TypeVar("K", bound=Hashable)
+
+
+@dataclass(frozen=True)
+class Finding:
+    code: Code
+    point_ids: tuple[str, ...]
+    message: str
+
+    @classmethod
+    def of(cls, code: Code, points: Iterable[Point], message: str) -> Self:
+        return cls(code, tuple(point.id for point in points), message)
+
+
+def grouped(points: Iterable[Point], key: Callable[[Point], K]) -> dict[K, list[Point]]:
+    groups: dict[K, list[Point]] = {}
+    for point in points:
+        groups.setdefault(key(point), []).append(point)
+    return groups
+
+
+def subject(point: Point) -> str:
+    """As in `o1 on AIME 2024 (vote, 64 samples)`."""
+    details = ", ".join(filter(None, (point.conditions_text, point.budget_text)))
+    return f"{point.model} on {point.benchmark}" + (f" ({details})" if details else "")
+
+
+def origin(point: Point) -> str:
+    return ", ".join(filter(None, (point.source_id, point.exact_location))) or "no source"
+
+
+def metric_family(point: Point) -> str:
+    """One name for the spellings of a metric, and for `pass@8` and `pass@64`."""
+    name = slug(point.metric)
+    if _ACCURACY.fullmatch(name):
+        return "accuracy"
+    return (
+        "majority" if _VOTE.fullmatch(name) else re.sub(r"(@|best.of.)\d+", r"\1k", point.metric.casefold())
+    )
+
+
+def rounding_error(printed: float | Decimal) -> float:
+    """Half of the last digit. A float has lost its trailing zeros, so 57.0 is taken to be 57 ± 0.5."""
+    exact = printed if isinstance(printed, Decimal) else Decimal(repr(printed)).normalize()
+    return 0.5 * 10.0 ** min(int(exact.as_tuple().exponent), 0)
