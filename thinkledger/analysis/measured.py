@@ -1,15 +1,20 @@
 """From a run's attempts to its measured points."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import date
 
+import numpy as np
+
+from thinkledger.analysis.prices import RateBook, Rates, point_prompt_tokens
+from thinkledger.analysis.sampling import problem_scores, sampling_points
+from thinkledger.fitting.intervals import mean_score
 from thinkledger.ledger.connection import Ledger
 from thinkledger.ledger.outcomes import load_outcomes
 from thinkledger.ledger.points import replace_summary
 from thinkledger.ledger.runs import list_runs
-from thinkledger.schema.outcomes import Outcomes, RunAttempts
+from thinkledger.schema.outcomes import Floats, Outcomes, RunAttempts
 from thinkledger.schema.points import Point
-from thinkledger.schema.vocabulary import LABEL_ORDER, MEASURED
+from thinkledger.schema.vocabulary import LABEL_ORDER, MEASURED, NATURAL
 
 
 def refresh_summaries(ledger: Ledger, run_ids: Iterable[int] | None = None) -> None:
@@ -22,13 +27,25 @@ def refresh_summaries(ledger: Ledger, run_ids: Iterable[int] | None = None) -> N
 
 
 def summarise(ledger: Ledger, attempts: RunAttempts) -> list[Point]:
-    """A run's measured points, with their ids and series."""
-    points = [_budget_point(attempts, attempts.at(budget)) for budget in attempts.budgets]
-    return [point.replace(id=point.fingerprint(), series=point.series_id) for point in points]
+    """A run's measured points, with their ids and series: one for each budget, then those of its samples."""
+    rates = RateBook(ledger).of(attempts.run.model)
+    scored = (attempts.at(budget) for budget in attempts.budgets)
+    points = [budget_point(attempts, outcomes) for outcomes in scored if outcomes.present.any()]
+    return [_identified(_with_flops(point, rates)) for point in (*points, *sampling_points(attempts))]
 
 
-def _budget_point(attempts: RunAttempts, outcomes: Outcomes) -> Point:
+def problem_shares(attempts: RunAttempts, points: Sequence[Point]) -> Floats:
+    """(problems, points) shares right behind one measured series; NaN where a problem was not tried."""
+    if points[0].proxy == "C_samp":
+        return problem_scores(attempts, points)
+    scored = (attempts.at(point.budget or point.budget_label or NATURAL) for point in points)
+    return np.column_stack([outcomes.per_problem(outcomes.correct) for outcomes in scored])
+
+
+def budget_point(attempts: RunAttempts, outcomes: Outcomes) -> Point:
+    """The score of one sample a query at a budget that some attempt has. It has no id yet."""
     run, budget = attempts.run, outcomes.budget
+    score = mean_score(outcomes.per_problem(outcomes.correct))
     return Point(
         source_id=run.name,
         source_type=MEASURED,
@@ -38,15 +55,18 @@ def _budget_point(attempts: RunAttempts, outcomes: Outcomes) -> Point:
         mechanism="M3" if isinstance(budget, int) else "M1",
         proxy="C_tok",
         proxy_value=budget if isinstance(budget, int) else None,
-        score=_percent(outcomes.mean(outcomes.correct)),
+        score=score.value,
         uncertainty=0,
         extraction_method=run.origin,
         exact_location=run.name,
         grade="A1",
         budget_label=budget if isinstance(budget, str) else None,
-        budget_order=LABEL_ORDER.get(budget) if isinstance(budget, str) else None,
+        budget_order=LABEL_ORDER.get(budget.casefold()) if isinstance(budget, str) else None,
         n_problems=int((outcomes.n_samples > 0).sum()),
         averaged_over=int(outcomes.n_samples.max()),
+        standard_error=score.standard_error,
+        score_low=score.low,
+        score_high=score.high,
         style=run.style,
         method=run.method,
         selection="single",
@@ -61,6 +81,16 @@ def _budget_point(attempts: RunAttempts, outcomes: Outcomes) -> Point:
         over_budget_percent=_percent(outcomes.mean(outcomes.over_budget)),
         run_id=run.id,
     )
+
+
+def _with_flops(point: Point, rates: Rates) -> Point:
+    if point.mean_tokens is None:
+        return point
+    return point.model_copy(update={"mean_flops": rates.flops(point_prompt_tokens(point), point.mean_tokens)})
+
+
+def _identified(point: Point) -> Point:
+    return point.model_copy(update={"id": point.fingerprint(), "series": point.series_id})
 
 
 def _percent(share: float | None) -> float:

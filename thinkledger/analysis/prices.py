@@ -12,6 +12,7 @@ from thinkledger.ledger.connection import Ledger
 from thinkledger.schema.catalog import LatencyProfile, Model, Price
 from thinkledger.schema.names import name_key
 from thinkledger.schema.notices import Notice
+from thinkledger.schema.points import Point
 
 Currency = Literal["usd", "seconds", "flops"]
 STALE_AFTER_DAYS = 180
@@ -89,8 +90,9 @@ class Rates:
 class RateBook:
     """The latest price and latency profile, and the size, of every model in a ledger."""
 
-    def __init__(self, ledger: Ledger) -> None:
-        self.prices = latest_prices(observations(ledger, Price))
+    def __init__(self, ledger: Ledger, as_of: date | None = None) -> None:
+        stored = observations(ledger, Price)
+        self.prices = latest_prices(price for price in stored if as_of is None or price.as_of <= as_of)
         self.profiles = sorted(observations(ledger, LatencyProfile), key=lambda profile: profile.measured_at)
         self._latest_profiles = {profile.model: profile for profile in self.profiles}
         self._models = descriptions(ledger, Model)
@@ -104,6 +106,11 @@ class RateBook:
         if stored is None:
             return model_from_name(model)
         return model_from_name(model).replace(**stored.model_dump(exclude_none=True) | {"name": model})
+
+
+def point_prompt_tokens(point: Point) -> float:
+    """The tokens that one query reads: its prompt, where that is known, and any that are spliced in."""
+    return (point.mean_prompt_tokens or 0) + (point.mean_spliced_tokens or 0)
 
 
 def latest_prices(prices: Iterable[Price]) -> dict[str, Price]:

@@ -1,0 +1,1 @@
+"""What `fits` and `returns` share: a series made ready to read as a curve."""

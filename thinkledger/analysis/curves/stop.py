@@ -1,0 +1,136 @@
+"""The answer to "where do the returns stop?", and the cases in which a level curve must not give one."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from thinkledger.analysis.curves.data import CurveData, CurveReader
+from thinkledger.fitting.curves.stopping import Stopping, StopStatus, find_stop
+from thinkledger.schema.notices import Notice
+from thinkledger.schema.points import Point
+from thinkledger.schema.vocabulary import NATURAL
+
+_MUCH_TRUNCATED_PERCENT = 20
+
+
+@dataclass(frozen=True)
+class Stop:
+    """Budgets are numbers in the proxy's unit, or labels where the series has only those."""
+
+    status: StopStatus
+    sentence: str
+    margin: float
+    budget: float | str | None = None
+    """The least budget within `margin` of the best score; None unless `reached` or `falls`."""
+    low: float | str | None = None
+    high: float | str | None = None
+    """With `low`, the 95% interval of that least budget, among the budgets observed."""
+    score: float | None = None
+    best_score: float | None = None
+    best_budget: float | str | None = None
+
+
+def describe_stop(reader: CurveReader, curve: CurveData, margin: float) -> tuple[Stop, list[Notice]]:
+    """`curve` has one point a budget."""
+    if obstacle := _obstacle(curve):
+        return Stop("unknown", f"Where returns stop is not known: {obstacle}.", margin), []
+    points = curve.points
+    budgets = 2.0 ** np.arange(len(points)) if np.isnan(curve.x).any() else curve.x
+    found = find_stop(budgets, curve.y, margin, curve.resamples, ended=_all_ended(reader, curve))
+    best = points[found.best]
+    beyond = _better_without_a_cap(curve, best.score + margin)
+    status: StopStatus = "not-reached" if beyond and found.status == "reached" else found.status
+    settled = status != "not-reached"
+
+    def budget(index: int | None) -> float | str | None:
+        return None if index is None else points[index].proxy_value or points[index].budget_label
+
+    stop = Stop(
+        status=status,
+        sentence=_sentence(curve, found, margin, beyond),
+        margin=margin,
+        budget=budget(found.at) if settled else None,
+        low=budget(found.low),
+        high=budget(found.high) if settled else None,
+        score=points[found.at].score if settled else None,
+        best_score=best.score,
+        best_budget=budget(found.best),
+    )
+    return stop, list(_doubts(reader, curve, found, margin)) if status == "reached" else []
+
+
+def _obstacle(curve: CurveData) -> str | None:
+    if len(curve.points) < 2:
+        unenforced = any(notice.code == "budget-not-enforced" for notice in curve.notices)
+        return "the budgets were not enforced" if unenforced else "it takes two usable budgets"
+    if not curve.comparable:
+        return "the points rest on different problems"
+    if curve.is_percent and not curve.y.any():
+        return "no problem is solved at any budget"
+    return None
+
+
+def _all_ended(reader: CurveReader, curve: CurveData) -> bool:
+    """Every attempt has reached its own end by the largest budget, and none was cut."""
+    last = curve.points[-1]
+    attempts = reader.attempts_behind(curve.points) if last.proxy == "C_tok" else None
+    if attempts is None or last.proxy_value is None or last.truncated_percent:
+        return False
+    outcomes = attempts.at(int(last.proxy_value))
+    # An import need not flag what it cut, so an attempt that fills its budget counts as cut.
+    uncut = ~outcomes.stated | (outcomes.tokens < 0.9 * last.proxy_value)
+    return bool(uncut[outcomes.present].all())
+
+
+def _better_without_a_cap(curve: CurveData, score: float) -> Point | None:
+    last = curve.points[-1]
+    for point in curve.series.points:
+        alike = (point.unit, point.kind, point.n_problems) == (last.unit, last.kind, last.n_problems)
+        usable = alike and not point.disputed and point.grade == last.grade
+        if point.budget_label == NATURAL and point.proxy_value is None and usable and point.score > score:
+            return point
+    return None
+
+
+def _sentence(curve: CurveData, found: Stopping, margin: float, beyond: Point | None) -> str:
+    points, sign = curve.points, "%" if curve.is_percent else ""
+    at, best, last = points[found.at], points[found.best], points[-1]
+    within = f"within {margin:g} point{'' if margin == 1 else 's'} of the best"
+
+    def scored(point: Point) -> str:
+        return f"{point.score:.1f}{sign} at {point.budget_text}"
+
+    if found.status == "not-reached":
+        before = points[max(found.at - 1, 0)]
+        rise = f"from {scored(before)} to {scored(last)}"
+        return f"Not reached: the score still rises, {rise}, the largest budget."
+    if beyond and found.status == "reached":
+        uncapped = f"with none it is {beyond.score:.1f}{sign}"
+        return f"Not reached: the best under a cap is {scored(best)}, and {uncapped}."
+    interval = ""
+    if found.low is not None and found.high is not None:
+        lowest = points[found.low].proxy_value
+        start = f"{lowest:,.8g}" if lowest else points[found.low].budget_text
+        interval = f" (95% interval {start} to {points[found.high].budget_text})"
+    if found.status == "falls":
+        fall = f"Accuracy falls from {scored(best)} to {scored(last)}."
+        return f"{fall} Stop at {at.budget_text}{interval}, the least budget {within}."
+    scores = f"{at.score:.1f}{sign} is {within}, {best.score:.1f}{sign}"
+    return f"Returns stop at {at.budget_text}{interval}, where {scores}."
+
+
+def _doubts(reader: CurveReader, curve: CurveData, found: Stopping, margin: float) -> Iterator[Notice]:
+    last = curve.points[-1]
+    if found.drop > margin:
+        message = f"Accuracy falls by {found.drop:.1f} points from its best to {last.budget_text}"
+        yield Notice("possible-fall", f"{message}, which chance could explain.")
+    if _all_ended(reader, curve):
+        return
+    if found.high == len(curve.points) - 1:
+        yield Notice(
+            "open-interval", "The interval reaches the largest budget, so returns may go on past it."
+        )
+    if (last.truncated_percent or 0) >= _MUCH_TRUNCATED_PERCENT:
+        message = f"{last.truncated_percent:.0f}% of attempts are still cut off at {last.budget_text}"
+        yield Notice("still-truncated", f"{message}, so a much larger budget may gain again.")

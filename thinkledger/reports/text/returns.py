@@ -1,0 +1,52 @@
+"""Returns in a terminal."""
+
+from collections.abc import Mapping, Sequence
+
+from thinkledger.analysis.returns import Returns
+from thinkledger.reports.terminal import cell, print_line, print_table
+from thinkledger.reports.text.fits import bracketed, per_unit, print_form_warnings, print_notes
+
+
+def show_returns(result: Returns) -> None:
+    origin = "measured" if result.measured else "published"
+    print_line(f"{result.series}: {result.model} on {result.benchmark} ({origin})\n", "bold")
+    utility, units = f"points {per_unit(result.axis)}", f"{result.axis} a point"
+    steps = [
+        {
+            "budget": step.budget,
+            "score": bracketed(step.score, step.low, step.high, ".1f"),
+            "gain": bracketed(step.gain, step.gain_low, step.gain_high, "+.1f"),
+            utility: step.marginal_utility,
+            "elasticity": bracketed(step.elasticity, None, None, ".2f"),
+            units: step.units_per_point,
+            "$ a point": step.usd_per_point,
+            "tokens used": step.mean_tokens,
+            "$ a query": step.usd,
+            "seconds": step.seconds,
+            "FLOPs": step.flops,
+        }
+        for step in result.rows
+    ]
+    print_known_columns(steps, "From each budget to the next")
+    fits = [
+        {
+            "form": fit.form + (" (least AICc)" if fit.form == result.best else ""),
+            utility: bracketed(fit.marginal_utility, fit.marginal_utility_low, fit.marginal_utility_high),
+            "elasticity": bracketed(fit.elasticity, fit.elasticity_low, fit.elasticity_high, ".2f"),
+            units: fit.units_per_point,
+            "$ a point": fit.usd_per_point,
+            "half-saturation": fit.half_saturation,
+        }
+        for fit in result.fits
+    ]
+    print_known_columns(fits, f"From the fits, at {cell(result.at)} {result.axis}")
+    print_line(result.stop.sentence, "bold")
+    print_notes(result.interval_method, result.assumptions)
+    print_form_warnings((fit.form, fit.warnings) for fit in result.fits)
+
+
+def print_known_columns(rows: Sequence[Mapping[str, object]], title: str | None = None) -> None:
+    """A table without the columns that are empty in every row."""
+    if rows:
+        headers = [name for name in rows[0] if any(cell(row[name]) not in ("—", "") for row in rows)]
+        print_table(headers, [[row[name] for name in headers] for row in rows], title)
