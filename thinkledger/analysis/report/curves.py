@@ -1,0 +1,212 @@
+"""Scores against compute with their fits, and the slopes of both."""
+
+import math
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import replace
+from itertools import pairwise
+from typing import Literal
+
+from thinkledger.analysis.report.figures import Axis, Curve, Figure, Line, Lines, Mark
+from thinkledger.analysis.report.marks import (
+    MOST_LINES,
+    basis_of,
+    chunks,
+    disputed_notices,
+    effort_axis,
+    labels_of,
+    mark_of,
+    numeric_points,
+    origin_of,
+    points_of,
+    proxy_axis,
+    score_axis,
+    title,
+)
+from thinkledger.analysis.report.readings import Reading
+from thinkledger.analysis.report.scope import Scope, grouped
+from thinkledger.analysis.returns import Step
+from thinkledger.schema.notices import Notice
+from thinkledger.schema.points import Series
+from thinkledger.schema.vocabulary import PROXY_UNITS
+
+Slope = Literal["marginal_utility", "elasticity"]
+_MOST_FITTED_LINES = 4
+
+# Too many lines for one figure are parted by each of these in turn, and at last by family and size.
+_PARTINGS: tuple[Callable[[Series], Hashable], ...] = (
+    lambda series: len(series.points) > 2,
+    lambda series: series.measured or series.points[0].source_id,
+    lambda series: (series.points[0].method, series.points[0].style),
+    lambda series: series.points[0].budget if series.proxy == "C_samp" else series.points[0].samples,
+)
+
+
+def curve_figures(scope: Scope) -> Iterator[Figure]:
+    for name, panel in _panels(scope):
+        labels, points = labels_of(panel), points_of(panel)
+        if _is_labelled(scope, panel[0]):
+            lines = [
+                Line(label, one.model, tuple(mark_of(point, point.budget_text) for point in one.points))
+                for one, label in zip(panel, labels, strict=True)
+            ]
+            plot = Lines(effort_axis(panel), score_axis(points[0]), tuple(lines))
+            yield Figure(name, panel[0].benchmark, basis_of(points), plot, warnings=disputed_notices(points))
+            continue
+        readings = [scope.read(series) for series in panel]
+        lines = [_score_line(*parts) for parts in zip(readings, labels, strict=True)]
+        warnings = _merged([reading.warnings for reading in readings], labels)
+        replayed = any(notice.code == "derived-caps" for notice in warnings)
+        yield Figure(
+            name,
+            panel[0].benchmark,
+            basis_of(points, "derived") if replayed else basis_of(points),
+            Lines(proxy_axis([one.drawn for one in readings]), score_axis(points[0]), tuple(lines)),
+            warnings=warnings,
+        )
+
+
+def marginal_utility_figures(scope: Scope) -> Iterator[Figure]:
+    return _slope_figures(scope, "marginal_utility")
+
+
+def elasticity_figures(scope: Scope) -> Iterator[Figure]:
+    return _slope_figures(scope, "elasticity")
+
+
+def _panels(scope: Scope) -> list[tuple[str, Sequence[Series]]]:
+    """Series that share their axes, a few at a time; the longest first."""
+    asked_for = scope.filters.series or scope.filters.model
+    drawn = [
+        series
+        for series in scope.series
+        if series.measured or asked_for or len({point.budget_text for point in series.points}) > 1
+    ]
+    drawn = [series for series in drawn if _is_labelled(scope, series) or scope.read(series).data.points]
+    panels = []
+    for name, members in grouped(drawn, lambda series: _axes_title(scope, series)).items():
+        for half in grouped(members, lambda series: series.measured).values():
+            parts = list(_parted(sorted(half, key=lambda series: scope.kin(series.model)), _PARTINGS))
+            panels += [(title(name, _shared_words(part) if parts[1:] else None), part) for part in parts]
+    return sorted(
+        panels, key=lambda panel: (panel[1][0].proxy != "C_tok" and panel[1][0].measured, -_length(panel[1]))
+    )
+
+
+def _length(panel: Sequence[Series]) -> int:
+    return max(len(series.points) for series in panel)
+
+
+def _is_labelled(scope: Scope, series: Series) -> bool:
+    """Labels are drawn only where there are no numbers, stored or replayed."""
+    return not numeric_points(series) and not (series.measured and scope.read(series).data.points)
+
+
+def _axes_title(scope: Scope, series: Series) -> str:
+    point = series.points[-1]
+    along = "effort" if _is_labelled(scope, series) else PROXY_UNITS[series.proxy or "C_tok"]
+    metric = point.metric if series.measured and series.proxy == "C_samp" else None
+    return title(
+        series.benchmark, point.subset, None if point.unit == "percent" else point.unit, along, metric
+    )
+
+
+def _parted(
+    series: Sequence[Series], keys: Sequence[Callable[[Series], Hashable]]
+) -> Iterator[Sequence[Series]]:
+    most = _MOST_FITTED_LINES if _length(series) > 2 or series[0].measured else MOST_LINES
+    if len(series) <= most or not keys:
+        yield from chunks(series, most)
+        return
+    for members in grouped(series, keys[0]).values():
+        yield from _parted(members, keys[1:])
+
+
+def _shared_words(panel: Sequence[Series]) -> str:
+    words = [labels_of(panel[:1])[0] + (f" and {len(panel) - 1} more" if panel[1:] else "")]
+    for field in ("method", "style"):
+        values = {getattr(series.points[0], field) for series in panel}
+        words += filter(None, values) if len(values) == 1 else ()
+    return ", ".join(words)
+
+
+def _score_line(reading: Reading, label: str) -> Line:
+    series = reading.data.series
+    marks = tuple(mark_of(point, point.proxy_value or 0) for point in reading.data.points)
+    labelled = [point for point in series.points if point.proxy_value is None]
+    levels = tuple(mark_of(point, point.budget_text) for point in labelled if not point.measured)
+    curve = None
+    if fit := reading.shown:
+        fitted = tuple(Mark(one.proxy_value, one.score) for one in fit.curve if one.score is not None)
+        curve = Curve(reading.label, fitted)
+    return Line(label, series.model, marks, curve=curve, levels=levels)
+
+
+def _merged(notices: Sequence[Sequence[Notice]], labels: Sequence[str]) -> tuple[Notice, ...]:
+    """A warning that is not about every line names those that it is about."""
+    owners: dict[Notice, list[str]] = {}
+    for own, label in zip(notices, labels, strict=True):
+        for notice in dict.fromkeys(own):
+            owners.setdefault(notice, []).append(label)
+    return tuple(
+        notice
+        if len(names) == len(labels)
+        else replace(notice, message=f"{'; '.join(names)}: {notice.message}")
+        for notice, names in owners.items()
+    )
+
+
+def _slope_figures(scope: Scope, slope: Slope) -> Iterator[Figure]:
+    for name, panel in _panels(scope):
+        sound = [one for one in panel if not any(point.disputed for point in one.points)]
+        readings = [
+            reading for one in sound if not _is_labelled(scope, one) and (reading := scope.read(one)).shown
+        ]
+        if not readings:
+            continue
+        series = [reading.drawn for reading in readings]
+        axis, factor = Axis("Elasticity"), 1.0
+        if slope == "marginal_utility":
+            axis, factor = _utility_axis(series)
+        labels = labels_of(series)
+        lines = [_slope_line(*parts, slope, factor) for parts in zip(readings, labels, strict=True)]
+        if lines := [line for line in lines if line.marks]:
+            plot = Lines(proxy_axis(series), axis, tuple(lines))
+            warnings = _merged([reading.warnings for reading in readings], labels)
+            yield Figure(
+                name, panel[0].benchmark, basis_of(points_of(series), "derived"), plot, warnings=warnings
+            )
+
+
+def _utility_axis(series: Sequence[Series]) -> tuple[Axis, float]:
+    """Per a round number of units, where one token or FLOP would buy next to nothing."""
+    proxy = series[0].proxy or "C_tok"
+    largest = max(point.proxy_value or 0 for point in points_of(series))
+    factor = 1000.0 ** max(int(math.log10(largest) // 3), 0) if proxy in ("C_tok", "C_flops") else 1
+    unit = PROXY_UNITS[proxy]
+    return Axis(f"Points per {f'{factor:,.7g} {unit}' if factor > 1 else unit.removesuffix('s')}"), factor
+
+
+def _slope_line(reading: Reading, label: str, slope: Slope, factor: float) -> Line:
+    def scaled(value: float | None) -> float | None:
+        return None if value is None else value * factor
+
+    origins = {point.proxy_value: origin_of(point) for point in reading.data.points}
+    steps = tuple(
+        Mark(_middle(before, step), value, origin=origins[float(step.budget)], note=_step_words(before, step))
+        for before, step in pairwise(reading.returns.rows)
+        if (value := scaled(getattr(step, slope))) is not None
+    )
+    fitted = tuple(
+        Mark(one.proxy_value, value, *(scaled(getattr(one, f"{slope}_{end}")) for end in ("low", "high")))
+        for one in reading.banded
+        if (value := scaled(getattr(one, slope))) is not None
+    )
+    return Line(label, reading.data.series.model, steps, "none", Curve(reading.label, fitted))
+
+
+def _middle(before: Step, step: Step) -> float:
+    return math.sqrt(float(before.budget) * float(step.budget))
+
+
+def _step_words(before: Step, step: Step) -> str:
+    return f"{step.gain:+.1f} points from {before.budget:,.8g} to {step.budget:,.8g}"

@@ -1,0 +1,159 @@
+"""What a chart shows, in five shapes that know nothing of colours or pixels."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from thinkledger.schema.notices import Notice
+from thinkledger.schema.vocabulary import Grade
+
+Basis = Literal["measured", "published", "digitised", "derived", "scenario"]
+Stroke = Literal["solid", "dashed", "dotted", "none"]
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a number comes from."""
+
+    source: str
+    location: str
+    grade: Grade
+    measured: bool = False
+    disputed: str | None = None
+
+
+@dataclass(frozen=True)
+class Mark:
+    x: float | str
+    y: float
+    low: float | None = None
+    high: float | None = None
+    origin: Origin | None = None
+    """None along a computed curve, which has no markers."""
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Curve:
+    """A line's dashed companion: its fit or its forecast."""
+
+    label: str
+    marks: tuple[Mark, ...]
+
+
+@dataclass(frozen=True)
+class Line:
+    label: str
+    subject: str | None
+    """The model, or family of models, whose colour it takes. None is grey."""
+    marks: tuple[Mark, ...]
+    stroke: Stroke = "solid"
+    curve: Curve | None = None
+    levels: tuple[Mark, ...] = ()
+    """Scores whose budget is a label, and so has no place on a numeric axis."""
+
+
+@dataclass(frozen=True)
+class Span:
+    """A shaded range of the x axis, over which `subject` leads."""
+
+    start: float
+    end: float
+    subject: str
+
+
+@dataclass(frozen=True)
+class Axis:
+    title: str
+    scale: Literal["linear", "log", "labels"] = "linear"
+    labels: tuple[str, ...] = ()
+    percent: bool = False
+    """Values lie in 0–100, so the axis never runs past those."""
+
+
+@dataclass(frozen=True)
+class Lines:
+    x: Axis
+    y: Axis
+    lines: tuple[Line, ...]
+    spans: tuple[Span, ...] = ()
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """A row for each line, from the top. A mark's `y` is its value, and its `x` says what it is."""
+
+    axis: Axis
+    rows: tuple[Line, ...]
+
+
+@dataclass(frozen=True)
+class Cell:
+    column: str
+    row: str
+    value: float | str | None
+    """A number is shaded by size and a word by kind. None is grey: evidence is lacking."""
+    text: str
+    note: str = ""
+    origin: Origin | None = None
+
+
+@dataclass(frozen=True)
+class Heatmap:
+    columns: Axis
+    rows: Axis
+    value_title: str
+    cells: tuple[Cell, ...]
+    contours: tuple[Curve, ...] = ()
+    """In units of cells: (0, 0) is the middle of the first column and row."""
+
+
+@dataclass(frozen=True)
+class Shares:
+    """Percentages that add up to 100 at each label of `x`. Each line is one outcome."""
+
+    x: Axis
+    outcomes: tuple[Line, ...]
+
+
+@dataclass(frozen=True)
+class Tier:
+    name: str
+    axis_title: str
+    models: tuple[Line, ...]
+    """One mark each, at its dollars in this tier. `low` and `high` are its dollars in the outer tiers."""
+    frontier: tuple[Mark, ...]
+
+
+@dataclass(frozen=True)
+class Tiers:
+    y: Axis
+    tiers: tuple[Tier, ...]
+    chosen: str
+
+
+Plot = Lines | Ranking | Heatmap | Shares | Tiers
+
+
+@dataclass(frozen=True)
+class Figure:
+    title: str
+    benchmark: str
+    """Empty where the figure spans benchmarks."""
+    basis: tuple[Basis, ...]
+    plot: Plot
+    caption: str = ""
+    warnings: tuple[Notice, ...] = ()
+    name: str = ""
+    """What `plot` takes, as in `curves/aime-2024-tokens`. Given when the figures of a kind are gathered."""
+
+    @property
+    def subjects(self) -> tuple[str, ...]:
+        """Those that only their colours tell apart."""
+        match self.plot:
+            case Lines():
+                lines = self.plot.lines
+            case Tiers():
+                lines = self.plot.tiers[0].models
+            case _:
+                lines = ()
+        return tuple(dict.fromkeys(line.subject for line in lines if line.subject))

@@ -1,0 +1,220 @@
+"""The outline of a report: its sections, and the kinds of chart and table in each."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from thinkledger.analysis.report import (
+    allocation,
+    curves,
+    landscape,
+    losses,
+    overlay,
+    sampling,
+    study,
+    tables,
+)
+from thinkledger.analysis.report.contents import Table
+from thinkledger.analysis.report.figures import Figure
+from thinkledger.analysis.report.scope import Scope
+
+
+@dataclass(frozen=True)
+class Kind:
+    name: str
+    """What `plot` takes."""
+    title: str
+    figures: Callable[[Scope], Iterable[Figure]]
+    caption: str
+    needs: str
+    command: str
+    """One that gives what it `needs`."""
+
+
+@dataclass(frozen=True)
+class Part:
+    title: str
+    kinds: tuple[Kind, ...]
+    tables: tuple[Callable[[Scope], Table], ...] = ()
+
+
+_INGEST = "thinkledger ingest"
+_SWEEP = "thinkledger run-budget-sweep"
+
+_RETURNS = (
+    Kind(
+        "curves",
+        "Score against compute",
+        curves.curve_figures,
+        "Bars and bands are 95% intervals. Dashed fits describe the points and predict nothing. A published"
+        " score at a single budget is in the rankings instead.",
+        "a series of grade A1 to B with a stated budget",
+        _INGEST,
+    ),
+    Kind(
+        "overlay",
+        "Measured over published",
+        overlay.overlay_figures,
+        "Your curves, over the published points for the same benchmark.",
+        "a run on a benchmark that also has published points",
+        f"{_SWEEP} --dataset gsm8k",
+    ),
+    Kind(
+        "marginal-utility",
+        "Marginal utility",
+        curves.marginal_utility_figures,
+        "What a little more compute buys: the slope of the fit with its 95% band, and each step between two"
+        " budgets as a point. Tokens and samples cannot be compared directly.",
+        "a series with three numeric budgets",
+        _INGEST,
+    ),
+    Kind(
+        "elasticity",
+        "Elasticity",
+        curves.elasticity_figures,
+        "The percentage by which the score rises for 1% more compute: from the fit, and for each step.",
+        "a series with three numeric budgets",
+        _INGEST,
+    ),
+    Kind(
+        "difficulty",
+        "Gains by difficulty",
+        allocation.difficulty_figures,
+        "Bars are 95% intervals of the paired gain. The number of problems is in brackets.",
+        "problems with levels, or four samples of each",
+        f"{_SWEEP} --samples 4",
+    ),
+    Kind(
+        "losses",
+        "Where accuracy is lost",
+        losses.loss_figures,
+        "What became of the attempts at each budget. More tokens can win back only those that were truncated.",
+        "attempts",
+        _SWEEP,
+    ),
+)
+_SAMPLING = (
+    Kind(
+        "sampling",
+        "Pass@k, vote and forecast",
+        sampling.sampling_figures,
+        "Pass@k counts a problem as solved if any sample is right; a vote needs no verifier. The formula"
+        " 1 − (1 − p)^k takes all problems to be equally hard, and is shown for comparison.",
+        "several samples of each problem",
+        f"{_SWEEP} --samples 8",
+    ),
+    Kind(
+        "budget-samples",
+        "Think longer or sample more",
+        allocation.budget_sample_figures,
+        "The score of a majority vote. Along a line the cost is the same, so its darkest cell is the best buy.",
+        "several samples at several budgets",
+        f"{_SWEEP} --samples 8",
+    ),
+    Kind(
+        "policies",
+        "Adaptive policies",
+        allocation.policy_figures,
+        "Policies replayed on the stored attempts. One that lies above the grey lines beats a fixed setting of"
+        " the same cost. The oracle knows the answers and cannot be deployed.",
+        "several samples, or answers from partway through a trace",
+        f"{_SWEEP} --method early-stop --samples 8",
+    ),
+)
+_STUDY = (
+    Kind(
+        "methods",
+        "Budget methods",
+        study.method_figures,
+        "direct stops at the budget. early-stop interrupts shortly before it and asks for the answer.",
+        "two methods on one model",
+        f"{_SWEEP} --method direct,early-stop",
+    ),
+    Kind(
+        "styles",
+        "Prompt styles",
+        study.style_figures,
+        "sbs is step by step, c2f coarse to fine, and aav answer and verify.",
+        "two prompt styles on one model",
+        f"{_SWEEP} --style sbs,c2f,aav",
+    ),
+    Kind(
+        "best-style",
+        "Best style",
+        study.best_style_figures,
+        "The prompt style with the highest score, and that score. Hover for the others: many leads are small.",
+        "two prompt styles at one budget",
+        f"{_SWEEP} --style sbs,c2f,aav",
+    ),
+    Kind(
+        "smaller-models",
+        "Where the smaller model leads",
+        study.smaller_model_figures,
+        "Neighbours in size within a family, shaded where the smaller one's line is higher. The shading is no"
+        " test: `thinkledger compare` says whether a lead is more than noise.",
+        "two sizes of one family under the same method and style",
+        f"{_SWEEP} --plan FILE",
+    ),
+    Kind(
+        "model-types",
+        "Model types",
+        study.model_type_figures,
+        "The best instruction, math and reasoning model of about one size, shaded by the one whose line is highest.",
+        "two types of model of about one size",
+        f"{_SWEEP} --plan FILE",
+    ),
+    Kind(
+        "latency",
+        "Score against seconds",
+        study.latency_figures,
+        "Where models share a device, each range is shaded by the one that scores highest within that time.",
+        "a run and a latency profile of its model",
+        "thinkledger profile-latency",
+    ),
+)
+_LANDSCAPE = (
+    Kind(
+        "rankings",
+        "Rankings",
+        landscape.ranking_figures,
+        "Each model's best score with one sample and, joined to it, its best with several. Budgets and protocols"
+        " differ from row to row. Pass@k and disputed points are left out.",
+        "two models on one benchmark",
+        _INGEST,
+    ),
+    Kind(
+        "size",
+        "Score against model size",
+        landscape.size_figures,
+        "Each model's best score with one sample, within one source.",
+        "two sizes of one family of models",
+        _INGEST,
+    ),
+    Kind(
+        "sensitivity",
+        "Sensitivity to compute",
+        landscape.sensitivity_figures,
+        "The most that any one series of grade A1 to B gains over its least budget. It depends on how low that"
+        " series starts. Grey is a lack of evidence, not of effect.",
+        "a series with a mechanism and two budgets",
+        _INGEST,
+    ),
+)
+_EVIDENCE = (
+    Kind(
+        "evidence",
+        "Evidence density",
+        landscape.evidence_figures,
+        "Points by mechanism and grade.",
+        "points",
+        _INGEST,
+    ),
+)
+
+OUTLINE = (
+    Part("Returns to compute", _RETURNS, (tables.fit_table,)),
+    Part("Sampling and allocation", _SAMPLING),
+    Part("Under a tight budget", _STUDY),
+    Part("Across models", _LANDSCAPE),
+    Part("The evidence", _EVIDENCE, (tables.audit_table, tables.ledger_table)),
+)
+KINDS = {kind.name: kind for part in OUTLINE for kind in part.kinds}

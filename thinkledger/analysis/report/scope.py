@@ -1,0 +1,102 @@
+"""The part of a ledger that a report is about, read once."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import TypeVar
+
+from thinkledger.analysis.curves.data import MOST_OVER_BUDGET_PERCENT, CurveReader
+from thinkledger.analysis.evidence import group_series, load_points
+from thinkledger.analysis.report.readings import Reading
+from thinkledger.analysis.sampling import samples_at
+from thinkledger.ledger.connection import Ledger
+from thinkledger.ledger.runs import list_runs
+from thinkledger.schema.errors import ThinkledgerError
+from thinkledger.schema.outcomes import RunAttempts
+from thinkledger.schema.points import Point, Series
+from thinkledger.schema.vocabulary import FITTED_GRADES
+
+T = TypeVar("T")
+K = TypeVar("K", bound=Hashable)
+
+
+@dataclass(frozen=True)
+class Filters:
+    benchmark: str | None = None
+    model: str | None = None
+    series: str | None = None
+    run: str | None = None
+
+    def __str__(self) -> str:
+        return ", ".join(f"{name} {value}" for name, value in asdict(self).items() if value is not None)
+
+
+class Scope:
+    def __init__(self, ledger: Ledger, filters: Filters, seed: int = 0) -> None:
+        self.ledger = ledger
+        self.seed = seed
+        self.filters = filters
+        self.reader = CurveReader(ledger)
+        self.book = self.reader.rates
+        self._readings: dict[str, Reading] = {}
+        everything = load_points(ledger)
+        self.points = load_points(ledger, **asdict(filters)) if str(filters) else everything
+        if not self.points and str(filters):
+            raise ThinkledgerError(f"No point matches {filters} together. `thinkledger series` lists them.")
+        measured = {point.model for point in everything if point.measured}
+        self.models = tuple(
+            sorted(
+                {point.model for point in everything}, key=lambda name: (name not in measured, self.kin(name))
+            )
+        )
+
+    def kin(self, model: str) -> tuple[str, float, str]:
+        """Sort key that puts a family together, by size."""
+        known = self.book.describe(model)
+        return ((known.family or model).casefold(), known.parameters_billion or 0, model)
+
+    @cached_property
+    def scores(self) -> list[Point]:
+        """Levels, as opposed to changes and ratios, of the grades that may be shown."""
+        return [point for point in self.points if point.kind == "level" and point.grade != "D"]
+
+    @cached_property
+    def series(self) -> list[Series]:
+        """Of scores in grades A1 to B that state a budget."""
+        return group_series(
+            point for point in self.scores if point.grade in FITTED_GRADES and point.budget_text
+        )
+
+    @cached_property
+    def runs(self) -> list[RunAttempts]:
+        wanted = {point.run_id for point in self.points}
+        return [self.reader.attempts(run.id) for run in list_runs(self.ledger) if run.id in wanted]
+
+    @cached_property
+    def sampled_runs(self) -> list[RunAttempts]:
+        """Those with several samples of every problem."""
+        return [run for run in self.runs if samples_at(run, run.full_budget).largest_k > 1]
+
+    @cached_property
+    def sound_series(self) -> list[Series]:
+        """Less the points that may enter no summary: the disputed, and those whose budget was not enforced."""
+        points = (point for series in self.series for point in series.points if not point.disputed)
+        return group_series(
+            point for point in points if (point.over_budget_percent or 0) <= MOST_OVER_BUDGET_PERCENT
+        )
+
+    def read(self, series: Series) -> Reading:
+        if series.id not in self._readings:
+            self._readings[series.id] = Reading(
+                self.reader, self.reader.read(series, seed=self.seed), self.seed
+            )
+        return self._readings[series.id]
+
+
+def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
+    """In order of first appearance."""
+    groups: dict[K, list[T]] = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return dict(groups)

@@ -1,0 +1,117 @@
+"""The report's tables of evidence."""
+
+from dataclasses import replace
+
+from thinkledger.analysis.audit import audit_ledger
+from thinkledger.analysis.evidence import group_series
+from thinkledger.analysis.report.contents import Number, Table
+from thinkledger.analysis.report.marks import origin_of, points_of
+from thinkledger.analysis.report.scope import Scope
+from thinkledger.fitting.curves.fit import FEWEST_POINTS
+from thinkledger.schema.notices import Notice
+from thinkledger.schema.points import Point
+
+MOST_ROWS = 4000
+
+
+def fit_table(scope: Scope) -> Table:
+    long_enough = (
+        series for series in scope.series if series.measured or len(series.points) >= FEWEST_POINTS
+    )
+    results = sorted((scope.read(series).fitted for series in long_enough), key=lambda one: not one.measured)
+    rows = tuple(
+        (
+            *(
+                result.series,
+                result.axis or "",
+                fit.form + (" (least AICc)" if fit.form == result.best else ""),
+            ),
+            ", ".join(f"{name} = {value:.4g}" for name, value in fit.params.items()),
+            *(
+                number(fit.r2, ".3f"),
+                number(result.n, "d"),
+                number(fit.df, "d"),
+                number(fit.elasticity, ".3g"),
+            ),
+            ", ".join(dict.fromkeys(notice.code for notice in (*result.warnings, *fit.warnings))),
+        )
+        for result in results
+        for fit in result.fits
+    )
+    caption = (
+        "Least squares, unweighted. Elasticity is at the largest budget. No form is called best at seven budgets"
+        " or fewer. `thinkledger fit --series ID` gives intervals and explains the warnings."
+    )
+    headers = ("Series", "Proxy", "Form", "Parameters", "R²", "n", "df", "Elasticity", "Warnings")
+    return _bounded(Table("fits", "Fits", caption, headers, rows))
+
+
+def audit_table(scope: Scope) -> Table:
+    audit, ids = audit_ledger(scope.ledger), {point.id for point in scope.points}
+    rows = tuple(
+        (
+            finding.code,
+            finding.message,
+            " ".join(finding.point_ids[:3]) + (" …" if finding.point_ids[3:] else ""),
+        )
+        for finding in audit.rows
+        if not finding.point_ids or not ids.isdisjoint(finding.point_ids)
+    )
+    caption = (
+        "What `thinkledger audit` finds in these points. Search the ledger below for an id to see its row."
+    )
+    return _bounded(
+        Table("audit", "Audit findings", caption, ("Code", "Finding", "Points"), rows, tuple(audit.warnings))
+    )
+
+
+def number(value: float | None, form: str, prefix: str = "") -> Number:
+    return Number(value, "—" if value is None else f"{prefix}{value:{form}}")
+
+
+def _bounded(table: Table) -> Table:
+    if len(table.rows) <= MOST_ROWS:
+        return table
+    message = (
+        f"These are the first {MOST_ROWS:,} of {len(table.rows):,} rows. Narrow the report for the rest."
+    )
+    return replace(
+        table, rows=table.rows[:MOST_ROWS], warnings=(*table.warnings, Notice("left-out", message))
+    )
+
+
+def ledger_table(scope: Scope) -> Table:
+    points = points_of(group_series(sorted(scope.points, key=lambda point: not point.measured)))
+    table = Table(
+        "ledger",
+        "Ledger",
+        "Every point behind this report. Search by any words; click a heading to sort.",
+        (
+            "Model",
+            "Benchmark",
+            "Budget",
+            "Score",
+            "Grade",
+            "Conditions",
+            "Source",
+            "Location",
+            "Remarks",
+            "Series",
+            "Id",
+        ),
+        tuple(_ledger_row(point) for point in points),
+    )
+    return _bounded(table)
+
+
+def _ledger_row(point: Point) -> tuple[str | Number, ...]:
+    origin = origin_of(point)
+    return (
+        *(point.model, point.benchmark, Number(point.proxy_value, point.budget_text)),
+        Number(point.score, point.score_text),
+        point.grade + (" measured" if point.measured else " disputed" if point.disputed else ""),
+        ", ".join(filter(None, (point.mechanism, point.conditions_text))),
+        *(origin.source, origin.location),
+        " ".join(filter(None, (point.disputed and f"Disputed: {point.disputed}", point.notes))),
+        *(point.series_id, point.id),
+    )

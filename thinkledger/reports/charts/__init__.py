@@ -1,0 +1,50 @@
+"""Figures as Altair charts."""
+
+import textwrap
+
+import altair as alt
+
+from thinkledger.analysis.report.figures import Figure, Heatmap, Lines, Ranking, Shares, Tiers
+from thinkledger.reports.charts.heatmap import draw_heatmap
+from thinkledger.reports.charts.lines import draw_lines
+from thinkledger.reports.charts.ranking import draw_ranking
+from thinkledger.reports.charts.shares import draw_shares
+from thinkledger.reports.charts.theme import CONFIG, ROOM, WIDTH_PIXELS, Palette
+from thinkledger.reports.charts.tiers import draw_tiers
+
+_TITLE_COLUMNS = 66
+_SUBTITLE_COLUMNS = 100
+
+
+def draw(figure: Figure, palette: Palette) -> alt.LayerChart:
+    """The chart without a title, for a page that gives it one."""
+    match figure.plot:
+        case Lines():
+            chart = draw_lines(figure.plot, palette)
+        case Ranking():
+            chart = draw_ranking(figure.plot, palette)
+        case Heatmap():
+            chart = draw_heatmap(figure.plot)
+        case Shares():
+            chart = draw_shares(figure.plot)
+        case Tiers():
+            chart = draw_tiers(figure.plot, palette)
+    own = [] if chart.params is alt.Undefined else chart.params
+    chart.params = [alt.VariableParameter(name=ROOM, value=WIDTH_PIXELS), *own]
+    chart.width = WIDTH_PIXELS
+    chart.autosize = alt.AutoSizeParams(type="fit-x", contains="padding")
+    chart.config = CONFIG
+    return chart
+
+
+def draw_alone(figure: Figure, palette: Palette) -> alt.LayerChart:
+    """The chart with its title, its basis and the codes of its warnings, to stand outside a report."""
+    codes = ", ".join(dict.fromkeys(notice.code for notice in figure.warnings))
+    remarks = [f"{', '.join(figure.basis).capitalize()}.", figure.caption, codes and f"Warnings: {codes}."]
+    chart = draw(figure, palette)
+    chart.padding = 12
+    chart.title = alt.TitleParams(
+        textwrap.wrap(figure.title, _TITLE_COLUMNS),
+        subtitle=textwrap.wrap(" ".join(filter(None, remarks)), _SUBTITLE_COLUMNS),
+    )
+    return chart

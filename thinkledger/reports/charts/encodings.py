@@ -1,0 +1,142 @@
+"""The axes, legends, markers and tooltips that the charts share."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import altair as alt
+
+from thinkledger.analysis.report.figures import Axis, Mark, Origin
+from thinkledger.reports.charts.theme import CHARACTER_PIXELS, MARKERS, MEASURED_MARKER, MUTED, ROOM
+
+Row = dict[str, Any]
+
+_NUMBER_LABEL = (
+    "abs(datum.value) >= 1e15 || (datum.value && abs(datum.value) < 1e-4) ? format(datum.value, '.2~e')"
+    " : abs(datum.value) >= 1e4 ? replace(format(datum.value, '.3~s'), 'G', 'B') : format(datum.value, ',.4~r')"
+)
+_TOOLTIP = {
+    "label": "Series",
+    "note": "Details",
+    "source": "Source",
+    "location": "Location",
+    "grade": "Grade",
+}
+
+
+def layer(name: str) -> alt.Chart:
+    """A chart of the rows that `assemble` is given under this name."""
+    return alt.Chart(alt.NamedData(name))
+
+
+def assemble(layers: Sequence[alt.Chart], height: float, **datasets: list[Row]) -> alt.LayerChart:
+    """Layers without rows are left out: an empty one would add an empty legend."""
+    chart = alt.LayerChart(layer=[one for one in layers if datasets[one.data.name]], height=height)
+    chart.datasets = {name: rows for name, rows in datasets.items() if rows}
+    return chart
+
+
+def mark_row(mark: Mark, label: str, colour: str) -> Row:
+    interval = "" if mark.low is None or mark.high is None else f" ({mark.low:.3g} to {mark.high:.3g})"
+    row = {"x": mark.x, "y": mark.y, "low": mark.low, "high": mark.high, "colour": colour, "label": label}
+    return row | {"value": f"{mark.y:.4g}{interval}", "note": mark.note or "—"} | origin_row(mark.origin)
+
+
+def origin_row(origin: Origin | None) -> Row:
+    if origin is None:
+        return {"source": "—", "location": "—", "grade": "—"}
+    marker = "disputed" if origin.disputed else MEASURED_MARKER if origin.measured else origin.grade
+    grade = f"{origin.grade}, measured" if origin.measured else origin.grade
+    if origin.disputed:
+        grade += f", disputed: {origin.disputed}"
+    return {"source": origin.source, "location": origin.location, "grade": grade, "marker": marker}
+
+
+def tooltip(**titles: str) -> list[alt.Tooltip]:
+    """The fields in `titles`, between the row's label and its origin."""
+    fields = {"label": "", **titles} | _TOOLTIP
+    return [alt.Tooltip(f"{field}:N", title=title) for field, title in fields.items()]
+
+
+def markers(name: str, rows: Sequence[Row]) -> alt.Chart:
+    """Shape gives the grade; a measured point is filled and a published one hollow."""
+    kinds = [kind for kind in MARKERS if any(row["marker"] == kind for row in rows)]
+    legend = alt.Legend(
+        title="Grade",
+        symbolSize=55,
+        symbolStrokeWidth=1.4,
+        symbolStrokeColor=MUTED,
+        symbolFillColor=alt.ExprRef(f"datum.value == '{MEASURED_MARKER}' ? '{MUTED}' : 'white'"),
+        labelExpr=f"datum.value == '{MEASURED_MARKER}' ? 'A1, measured' : datum.value",
+        columns=alt.ExprRef(f"{ROOM} < 420 ? 3 : 0"),
+    )
+    for row in rows:
+        row["fill"] = row["colour"] if row["marker"] == MEASURED_MARKER else "white"
+        row.setdefault("size", 48)
+    return (
+        layer(name)
+        .mark_point(opacity=1, strokeWidth=1.5)
+        .encode(
+            shape=alt.Shape("marker:N", scale=lookup({kind: MARKERS[kind] for kind in kinds}), legend=legend),
+            stroke=alt.Stroke("colour:N", scale=None),
+            fill=alt.Fill("fill:N", scale=None),
+            size=alt.Size("size:Q", scale=None),
+        )
+    )
+
+
+def lookup(values: Mapping[str, Any]) -> alt.Scale:
+    return alt.Scale(domain=list(values), range=list(values.values()))
+
+
+def wrapping_legend(labels: Iterable[str], **settings: Any) -> alt.Legend:
+    """As many columns as the longest label allows. A label may have several lines."""
+    longest = max((len(part) for label in labels for part in label.split("\n")), default=1)
+    return alt.Legend(
+        title=None,
+        columns=alt.ExprRef(f"max(1, floor(({ROOM} - 40) / {longest * CHARACTER_PIXELS + 40:.0f}))"),
+        labelLimit=alt.ExprRef(f"{ROOM} - 80"),
+        labelExpr="split(datum.label, '\\n')",
+        gridAlign="each",
+        **settings,
+    )
+
+
+def position(axis: Axis, values: Iterable[Any], *, upright: bool = False) -> dict[str, Any]:
+    """The arguments of `alt.X` or, if `upright`, `alt.Y`, for an axis that must hold `values`."""
+    if axis.scale == "labels":
+        scale = alt.Scale(domain=list(axis.labels), type="point", padding=0.4)
+        return {"type": "ordinal", "scale": scale, "axis": label_axis(axis)}
+    numbers = [float(value) for value in values if value is not None]
+    low, high = min(numbers), max(numbers)
+    guide: dict[str, Any] = {"title": axis.title, "labelExpr": _NUMBER_LABEL, "labelOverlap": "greedy"}
+    if axis.scale == "log":
+        margin = max((high / low) ** 0.04, 1.05 if high > low else 2)
+        low, high = low / margin, high * margin
+        scale = alt.Scale(type="log", domain=[low, high], nice=False)
+        guide["values"] = _log_ticks(low, high)
+    else:
+        margin = (high - low) * 0.04 or abs(high) * 0.1 or 1
+        floor, ceiling = (0, 100) if axis.percent else (0 if low >= 0 else low - margin, high + margin)
+        domain = [max(low - margin, floor), min(high + margin, ceiling)]
+        scale = alt.Scale(domain=domain, nice=upright or axis.percent, zero=False)
+        guide["tickCount"] = 5
+    return {"type": "quantitative", "scale": scale, "axis": alt.Axis(**guide, labelFlush=False)}
+
+
+def label_axis(axis: Axis) -> alt.Axis:
+    return alt.Axis(title=axis.title or None, labelAngle=0, labelOverlap="greedy", labelLimit=110, grid=False)
+
+
+def row_axis(axis: Axis) -> alt.Axis:
+    """Names down the left side, which never take more than their share of a narrow chart."""
+    return alt.Axis(title=axis.title or None, labelLimit=alt.ExprRef(f"{ROOM} * 0.48"), maxExtent=400)
+
+
+def _log_ticks(low: float, high: float) -> list[float]:
+    """Round numbers, few enough to be told apart on a phone."""
+    for steps in ((1,), (1, 3), (1, 2, 5), (1, 1.5, 2, 3, 5, 7), range(1, 10)):
+        candidates = (float(f"{step}e{power}") for power in range(-12, 31) for step in steps)
+        ticks = [tick for tick in candidates if low <= tick <= high]
+        if len(ticks) >= 4:
+            return ticks
+    return ticks if len(ticks) >= 2 else [float(f"{low * (high / low) ** at:.3g}") for at in (0.1, 0.5, 0.9)]

@@ -1,0 +1,43 @@
+"""Named rows along one axis: rankings of models, and gains by difficulty."""
+
+import altair as alt
+
+from thinkledger.analysis.report.figures import Axis, Ranking
+from thinkledger.reports.charts.encodings import (
+    assemble,
+    layer,
+    mark_row,
+    markers,
+    position,
+    row_axis,
+    tooltip,
+)
+from thinkledger.reports.charts.theme import GREY, MUTED, Palette
+
+_ROW_PIXELS = 19
+
+
+def draw_ranking(plot: Ranking, palette: Palette) -> alt.LayerChart:
+    points, links = [], []
+    for row in plot.rows:
+        colour = palette.colour(row.subject) if row.subject else MUTED
+        points += [mark_row(mark, row.label, colour) for mark in row.marks]
+        if len(row.marks) > 1:
+            links.append({"label": row.label, "y": row.marks[0].y, "end": row.marks[-1].y})
+    bars = [point for point in points if point["low"] is not None]
+    zero = [] if plot.axis.percent else [{"y": 0}]
+    along = position(plot.axis, [row.get(key) for row in points + zero for key in ("y", "low", "high")])
+    value = alt.X("y", **along)
+    names = alt.Y(
+        "label:N", scale=alt.Scale(domain=[row.label for row in plot.rows]), axis=row_axis(Axis(""))
+    )
+    layers = [
+        layer("zero").mark_rule(color=GREY).encode(value),
+        layer("bars")
+        .mark_rule(opacity=0.2, strokeWidth=5)
+        .encode(alt.X("low", **along), names, alt.Stroke("colour:N", scale=None), x2="high"),
+        layer("links").mark_rule(color=MUTED, strokeWidth=1.2).encode(value, names, x2="end"),
+        markers("points", points).encode(value, names, tooltip=tooltip(x="Setting", value=plot.axis.title)),
+    ]
+    height = max(len(plot.rows) * _ROW_PIXELS, min(len(plot.rows) * 2 * _ROW_PIXELS, 160))
+    return assemble(layers, height, points=points, links=links, bars=bars, zero=zero)

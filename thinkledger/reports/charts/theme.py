@@ -1,0 +1,136 @@
+"""The one look of every chart: type, greys, markers and the colours of models."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from thinkledger.analysis.report.figures import Figure, Stroke
+
+WIDTH_PIXELS = 520
+HEIGHT_PIXELS = 240
+ROOM = "room"
+"""The Vega parameter that holds the chart's whole width. The page sets it; legends and labels adapt to it."""
+CHARACTER_PIXELS = 6.4
+
+INK = "#1f2933"
+MUTED = "#5f6b76"
+GREY = "#a5aeb6"
+NO_EVIDENCE = "#e9ebee"
+FONT = "Helvetica Neue, Helvetica, Arial, Liberation Sans, sans-serif"
+
+# From the colour-blind safe schemes of Okabe and Ito, and of Paul Tol, less those too pale for thin lines.
+COLOURS = (
+    "#0072b2",
+    "#d55e00",
+    "#009e73",
+    "#cc79a7",
+    "#e69f00",
+    "#332288",
+    "#56b4e9",
+    "#882255",
+    "#999933",
+    "#222222",
+)
+SEQUENTIAL = ("#eef5fb", "#9ccbea", "#2f89c0", "#0a3d66")
+CATEGORIES = ("#88ccee", "#eecc66", "#ee99aa", "#99ddbb", "#bbaadd", "#dddddd")
+
+DASHES: dict[Stroke, list[float]] = {"solid": [1, 0], "dashed": [6, 4], "dotted": [1.5, 3], "none": [1, 0]}
+MEASURED_MARKER = "measured"
+MARKERS = {
+    MEASURED_MARKER: "circle",
+    "A1": "circle",
+    "A2": "square",
+    "A3": "diamond",
+    "B": "triangle-up",
+    "C": "triangle-down",
+    "disputed": "M-1,-1L1,1M-1,1L1,-1",
+}
+
+# Lines of one model in one chart: the colour itself, then mixed with this share of black (−) or white (+).
+_SHADES = (0, -0.55, 0.45, -0.28, 0.22, 0.62)
+
+_TEXT = {
+    "labelColor": MUTED,
+    "labelFontSize": 11.5,
+    "titleColor": MUTED,
+    "titleFontSize": 11.5,
+    "titleFontWeight": "normal",
+}
+CONFIG: dict[str, Any] = {
+    "font": FONT,
+    "background": "white",
+    "view": {"stroke": None},
+    "axis": {
+        **_TEXT,
+        "domainColor": GREY,
+        "tickColor": GREY,
+        "tickSize": 4,
+        "gridColor": "#eceff1",
+        "labelPadding": 4,
+        "labelSeparation": 8,
+        "titlePadding": 8,
+    },
+    "axisY": {"domain": False, "ticks": False, "labelPadding": 6, "labelSeparation": 2},
+    "legend": {
+        **_TEXT,
+        "labelColor": INK,
+        "orient": "bottom",
+        "direction": "horizontal",
+        "titleOrient": "left",
+        "offset": 10,
+        "columnPadding": 14,
+        "rowPadding": 4,
+        "symbolLimit": 0,
+        "symbolOpacity": 1,
+        "layout": {"bottom": {"direction": "vertical", "margin": 6}},
+    },
+    "title": {
+        "anchor": "start",
+        "color": INK,
+        "fontSize": 14,
+        "subtitleColor": MUTED,
+        "subtitleFontSize": 11,
+        "subtitleLineHeight": 14,
+        "subtitlePadding": 5,
+        "offset": 12,
+    },
+}
+
+
+class Palette:
+    """One colour for each model, such that models that meet in a figure differ while colours last.
+
+    A model's first choice follows from its place in the ledger, so that separate plots agree too.
+    """
+
+    def __init__(self, models: Sequence[str], figures: Iterable[Figure]) -> None:
+        neighbours: dict[str, set[str]] = {model: set() for model in models}
+        for figure in figures:
+            for subject in figure.subjects:
+                neighbours.setdefault(subject, set()).update(figure.subjects)
+        self._colours: dict[str | None, str] = {None: GREY}
+        for place, (subject, others) in enumerate(neighbours.items()):
+            taken = Counter(self._colours.get(other) for other in others)
+            first = place % len(COLOURS)
+            self._colours[subject] = min(COLOURS[first:] + COLOURS[:first], key=taken.__getitem__)
+
+    def colour(self, subject: str | None) -> str:
+        return self._colours.get(subject, MUTED)
+
+    def shades(self, subjects: Iterable[str | None]) -> list[str]:
+        """A colour for each line of a chart. A model that comes again gets another shade of its own."""
+        seen: Counter[str | None] = Counter()
+        colours = []
+        for subject in subjects:
+            colours.append(_mixed(self.colour(subject), _SHADES[seen[subject] % len(_SHADES)]))
+            seen[subject] += subject is not None
+        return colours
+
+
+def _mixed(colour: str, share: float) -> str:
+    channels = bytes.fromhex(colour[1:])
+    # A dark colour has no darker shade that can be told from it.
+    if share < 0 and sum(channels) < 260:
+        share = -share * 1.25
+    target = 255 if share > 0 else 0
+    return "#" + bytes(round(value + (target - value) * abs(share)) for value in channels).hex()

@@ -1,0 +1,135 @@
+"""From an open ledger to a report or a chart, in memory or in a file."""
+
+import json
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import altair as alt
+import vl_convert
+
+from thinkledger.analysis.report.answers import Limits
+from thinkledger.analysis.report.gather import find_figure, gather_report
+from thinkledger.analysis.report.scope import Filters
+from thinkledger.ledger.connection import Ledger
+from thinkledger.reports.charts import draw_alone
+from thinkledger.reports.charts.theme import Palette
+from thinkledger.reports.page import VEGA_LITE_VERSION, render_page
+from thinkledger.schema.errors import ThinkledgerError
+from thinkledger.schema.notices import Notice
+from thinkledger.schema.plain import plain
+from thinkledger.schema.progress import Progress, silent
+
+CHART_SUFFIXES = (".svg", ".png", ".pdf", ".json")
+_PNG_SCALE = 3
+
+
+@dataclass(frozen=True)
+class WrittenReport:
+    path: Path
+    bytes: int
+    charts: int
+    warnings: Sequence[Notice]
+
+
+@dataclass(frozen=True)
+class WrittenChart:
+    path: Path
+    chart: str
+    warnings: Sequence[Notice]
+
+
+@dataclass(frozen=True)
+class NamedChart:
+    name: str
+    chart: alt.LayerChart
+    warnings: Sequence[Notice]
+
+
+def write_report(
+    ledger: Ledger,
+    path: str | os.PathLike[str],
+    filters: Filters = Filters(),
+    limits: Limits = Limits(),
+    *,
+    seed: int = 0,
+    progress: Progress = silent,
+) -> WrittenReport:
+    """One HTML file that works offline."""
+    file = _destination(ledger, path)
+    report = gather_report(ledger, filters, limits, seed=seed, progress=progress)
+    progress("Drawing", 0, None)
+    content = render_page(report).encode(errors="replace")
+    _write_whole(file, content)
+    return WrittenReport(file, len(content), len(report.figures), report.warnings)
+
+
+def make_chart(
+    ledger: Ledger, name: str, filters: Filters = Filters(), *, tier: str = "medium", seed: int = 0
+) -> NamedChart:
+    """`name` is a kind, as in `curves`, or one chart of it, as in `curves/aime-2024-tokens`."""
+    found = find_figure(ledger, name, filters, tier=tier, seed=seed)
+    chart = draw_alone(found.figure, Palette(found.models, found.peers))
+    return NamedChart(found.figure.name, chart, (*found.warnings, *found.figure.warnings))
+
+
+def write_chart(
+    ledger: Ledger,
+    name: str,
+    path: str | os.PathLike[str],
+    filters: Filters = Filters(),
+    *,
+    tier: str = "medium",
+    seed: int = 0,
+) -> WrittenChart:
+    """The file's suffix chooses among SVG, PNG, PDF and Vega-Lite JSON."""
+    file = _destination(ledger, path)
+    if file.suffix.lower() not in CHART_SUFFIXES:
+        raise ThinkledgerError(
+            f"{file}: the name must end in {', '.join(CHART_SUFFIXES)} to choose a format."
+        )
+    made = make_chart(ledger, name, filters, tier=tier, seed=seed)
+    _write_whole(file, _converted(plain(made.chart.to_dict()), file.suffix.lower()))
+    return WrittenChart(file, made.name, made.warnings)
+
+
+def _converted(specification: Any, suffix: str) -> bytes:
+    if suffix == ".png":
+        return vl_convert.vegalite_to_png(specification, VEGA_LITE_VERSION, _PNG_SCALE, allowed_base_urls=[])
+    if suffix == ".pdf":
+        return vl_convert.vegalite_to_pdf(specification, VEGA_LITE_VERSION, allowed_base_urls=[])
+    if suffix == ".svg":
+        return vl_convert.vegalite_to_svg(specification, VEGA_LITE_VERSION, allowed_base_urls=[]).encode()
+    return json.dumps(specification, indent=1).encode()
+
+
+def _destination(ledger: Ledger, path: str | os.PathLike[str]) -> Path:
+    """Checked before any work is done."""
+    file = Path(path).expanduser()
+    if file.is_dir():
+        raise ThinkledgerError(f"{file}: this is a folder. Give the name of a file to write.")
+    if not file.parent.is_dir():
+        raise ThinkledgerError(f"{file}: the folder {file.parent} does not exist. Create it first.")
+    if file.exists() and file.samefile(ledger.path):
+        raise ThinkledgerError(f"{file}: this is the ledger itself. Give another name to write to.")
+    return file
+
+
+def _write_whole(file: Path, content: bytes) -> None:
+    """A failure leaves any earlier file as it was."""
+    if file.exists() and not file.is_file():
+        file.write_bytes(content)  # A pipe or a device must not be replaced.
+        return
+    target = file.resolve()
+    draft = target.with_name(f".{target.name}.{os.getpid()}.part")
+    try:
+        draft.write_bytes(content)
+        draft.replace(target)
+    except OSError as error:
+        raise ThinkledgerError(
+            f"{file}: {error.strerror}. Check its permissions and the free space."
+        ) from error
+    finally:
+        draft.unlink(missing_ok=True)
