@@ -17,7 +17,6 @@ from thinkledger.ledger.names import offer_aliases
 from thinkledger.ledger.points import Stored, add_points
 from thinkledger.ledger.tables import TABLE_NAMES, R
 from thinkledger.schema.catalog import Alias, Benchmark, Model, Price, PrintedFit, Source
-from thinkledger.schema.names import name_key
 from thinkledger.schema.points import Point
 from thinkledger.schema.vocabulary import LABEL_ORDER
 
@@ -25,7 +24,7 @@ from thinkledger.schema.vocabulary import LABEL_ORDER
 def load_literature(ledger: Ledger) -> Stored:
     """Store what the ledger lacks. What its owner has amended, retracted or described stays as it is."""
     with ledger.transaction():
-        offer_aliases(ledger, [alias.replace(key=name_key(alias.key)) for alias in bundled(Alias)])
+        offer_aliases(ledger, bundled(Alias))
         describe(ledger, Source, bundled(Source), overwrite=False)
         describe(ledger, Model, bundled(Model), overwrite=False)
         describe(ledger, Benchmark, bundled(Benchmark), overwrite=False)

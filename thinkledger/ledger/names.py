@@ -31,7 +31,9 @@ class Names:
             for name, others in _COMMON_BENCHMARKS.items()
             for spelling in (name, *others)
         }
-        stored = {(alias.kind, alias.key): alias.name for alias in select_records(ledger, Alias)}
+        stored = {
+            (alias.kind, name_key(alias.spelling)): alias.name for alias in select_records(ledger, Alias)
+        }
         self._built_in = self._names.keys() - stored.keys()
         self._names |= stored
 
@@ -44,13 +46,13 @@ class Names:
         """Resolve a spelling that is about to be stored, and remember it if it is new."""
         key = name_key(spelling)
         if (kind, key) not in self._names:
-            insert_records(self._ledger, Alias, [Alias(kind=kind, key=key, name=spelling)])
+            insert_records(self._ledger, Alias, [Alias(kind=kind, spelling=spelling, name=spelling)])
             self._names[kind, key] = spelling
         return self.resolve(kind, spelling)
 
     def offer(self, alias: Alias) -> None:
         """Store an alias unless its spelling has a stored meaning already."""
-        name, key = self.register(alias.kind, alias.name), (alias.kind, alias.key)
+        name, key = self.register(alias.kind, alias.name), (alias.kind, name_key(alias.spelling))
         if key not in self._names or key in self._built_in:
             insert_records(self._ledger, Alias, [alias.replace(name=name)])
             self._names[key] = name
@@ -79,8 +81,7 @@ def add_alias(ledger: Ledger, kind: NameKind, spelling: str, name: str) -> bool:
         former = names.register(kind, spelling)
         if former == target:
             return False
-        if not select_records(ledger, Alias, kind=kind, key=name_key(former)):
-            insert_records(ledger, Alias, [Alias(kind=kind, key=name_key(former), name=former)])
+        names.offer(Alias(kind=kind, spelling=former, name=former))
         update_records(ledger, Alias, {"kind": kind, "name": former}, name=target)
     return True
 

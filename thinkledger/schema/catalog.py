@@ -57,9 +57,9 @@ class Benchmark(Record):
 
 class Alias(Record):
     kind: NameKind
-    key: str
-    """`name_key` of a spelling."""
-    name: str
+    spelling: str = Field(min_length=1)
+    """It stands for all spellings with the same `name_key`."""
+    name: str = Field(min_length=1)
 
 
 class Price(Record):

@@ -14,7 +14,7 @@ from thinkledger.schema.errors import ThinkledgerError
 
 @contextmanager
 def output_stream(path: str | os.PathLike[str], ledger: Ledger) -> Iterator[TextIO]:
-    """UTF-8, gzipped if the name ends in .gz; `-` is standard output. A failure leaves an older file whole."""
+    """UTF-8, gzipped for a name in .gz; `-` is standard output. A failure leaves an older file whole."""
     if path == "-":
         yield sys.stdout
         return

@@ -48,7 +48,7 @@ def _catalog(ledger: Ledger) -> Iterator[tuple[str, Record]]:
     yield from (("benchmark", record) for record in descriptions(ledger, Benchmark).values())
     yield from (
         ("alias", record)
-        for record in sorted(select_records(ledger, Alias), key=lambda one: (one.kind, one.key))
+        for record in sorted(select_records(ledger, Alias), key=lambda one: (one.kind, one.spelling))
     )
     yield from (("price", record) for record in observations(ledger, Price))
     yield from (("printed-fit", record) for record in observations(ledger, PrintedFit))

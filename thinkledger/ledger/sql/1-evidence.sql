@@ -100,9 +100,9 @@ CREATE TABLE benchmarks (
 
 CREATE TABLE aliases (
     kind TEXT NOT NULL CHECK (kind IN ('model', 'benchmark')),
-    key TEXT NOT NULL,
+    spelling TEXT NOT NULL,
     name TEXT NOT NULL,
-    PRIMARY KEY (kind, key)
+    PRIMARY KEY (kind, spelling)
 ) STRICT;
 
 CREATE TABLE prices (
