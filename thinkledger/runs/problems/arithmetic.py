@@ -1,7 +1,7 @@
 """Seeded word problems of one to four steps, easy enough to give a small model a real curve."""
 
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import TypeVar
 
 from thinkledger.schema.attempts import Problem
@@ -36,31 +36,29 @@ def arithmetic_problems(count: int, levels: Sequence[int], seed: int) -> list[Pr
 
 def _problem(level: int, number: int, seed: int) -> Problem:
     draws = _Draws(f"{seed}/{level}/{number}")
+    while True:
+        question, total = _story(draws, level)
+        # Were the answer to stand in the question, a cut-off copy of the question could score.
+        if str(total) not in question.split():
+            return Problem(f"{level}-{number}", str(total), question, "math", level=str(level))
+
+
+def _story(draws: _Draws, steps: int) -> tuple[str, int]:
     name, things = draws.one_of(_NAMES), draws.one_of(_THINGS)
     if draws.between(0, 2) == 0:
         boxes, each = draws.between(2, 9), draws.between(3, 9)
         sentences, total = [f"{name} has {boxes} boxes with {each} {things} in each box."], boxes * each
+        steps -= 1
     else:
         total = draws.between(12, 60)
         sentences = [f"{name} has {total} {things}."]
-    for _ in range(level - sentences[0].endswith("box.")):
-        step: Callable[[_Draws, int], tuple[str, int]] = draws.one_of((_gain, _loss)) if total > 5 else _gain
-        sentence, total = step(draws, total)
-        opening = "Then " if len(sentences) > 1 else ""
-        sentences.append(opening + sentence.format(name=name, things=things))
-    question = f"How many {things} does {name} have {'now' if len(sentences) > 1 else 'in total'}?"
-    return Problem(
-        f"{level}-{number}", str(total), " ".join([*sentences, question]), "math", level=str(level)
-    )
-
-
-def _gain(draws: _Draws, total: int) -> tuple[str, int]:
-    amount, verb = draws.between(2, 30), draws.one_of(("buys", "finds", "gets"))
-    return f"{{name}} {verb} {amount} more {{things}}.", total + amount
-
-
-def _loss(draws: _Draws, total: int) -> tuple[str, int]:
-    amount, verb = draws.between(2, min(total - 2, 30)), draws.one_of(("gives away", "loses", "sells"))
-    # Were half lost, the answer would stand in the question, and a cut-off copy of it would score.
-    amount += 2 * amount == total
-    return f"{{name}} {verb} {amount} {{things}}.", total - amount
+    for step in range(steps):
+        if total > 5 and draws.between(0, 1):
+            amount = draws.between(2, min(total - 2, 30))
+            event, total = f"{draws.one_of(('gives away', 'loses', 'sells'))} {amount}", total - amount
+        else:
+            amount = draws.between(2, 30)
+            event, total = f"{draws.one_of(('buys', 'finds', 'gets'))} {amount} more", total + amount
+        sentences.append(f"{'Then ' if step else ''}{name} {event} {things}.")
+    sentences.append(f"How many {things} does {name} have {'now' if steps else 'in total'}?")
+    return " ".join(sentences), total

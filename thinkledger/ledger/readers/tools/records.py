@@ -1,12 +1,22 @@
-"""What reading another tool's file gives."""
+"""What reading another tool's file gives, and the rules that hold for every tool."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from thinkledger.schema.notices import Notice
+from thinkledger.schema.vocabulary import LABEL_ORDER, Budget
 
 Row = Mapping[str, object]
 """Values under the ledger's own column names. Scores are in percent already; what is unknown is absent."""
+
+_THINKING_CAPS = ("max_tokens_thinking", "reasoning_tokens", "thinking_budget", "thinking_token_budget")
+_OUTPUT_CAPS = ("max_gen_toks", "max_new_tokens", "max_completion_tokens", "max_tokens", "generation_size")
+_SAMPLED_METRIC = re.compile(r"(pass|maj|cons)(?:@|_at_)(?:k\D{1,3})?(\d{1,7})")
+_NO_SHARE = re.compile(
+    r"perplexity|bits_per|bleu|chrf|^ter$|mcc|brier|^std$|^var$|loss|logprob|length|tokens"
+)
 
 
 @dataclass(frozen=True)
@@ -15,3 +25,55 @@ class ToolFile:
     points: Sequence[Row] = ()
     attempts: Sequence[Row] = ()
     notices: Sequence[Notice] = ()
+
+
+def row(**columns: object) -> dict[str, object]:
+    return {name: value for name, value in columns.items() if value is not None}
+
+
+def budget_in(settings: Mapping[str, Any]) -> Budget | None:
+    """What limits a run's thinking: its own cap, else an effort, else the cap on all output."""
+    for key in (*_THINKING_CAPS, "reasoning_effort", *_OUTPUT_CAPS):
+        value = str(settings.get(key)).casefold()
+        if re.fullmatch(r"[1-9][0-9]{0,8}", value):
+            return int(value)
+        if key == "reasoning_effort" and settings.get(key) and value in LABEL_ORDER:
+            return value
+    return None
+
+
+def budget_columns(budget: Budget | None, metric: str = "") -> dict[str, object]:
+    """A point's budget, and its grade: without a stated budget it can be ranked, but not fitted."""
+    columns: dict[str, object] = {"grade": "C", "uncertainty": 0}
+    if isinstance(budget, int):
+        columns |= {"proxy": "C_tok", "proxy_value": budget, "budget": budget, "token_basis": "cap"}
+    elif budget:
+        columns |= {"proxy": "C_tok", "budget_label": budget, "budget_order": LABEL_ORDER[budget]}
+    if budget:
+        columns |= {"grade": "A1", "mechanism": "M3" if isinstance(budget, int) else "M1"}
+    if (sampled := _SAMPLED_METRIC.search(metric)) and int(sampled[2]) > 1:
+        selection = "verifier" if sampled[1] == "pass" else "vote"
+        columns |= {"samples": int(sampled[2]), "selection": selection}
+    return columns
+
+
+def percent(share: object, metric: str = "") -> float | None:
+    """A share of 0–1 in percent. None for all else, such as a perplexity or a placeholder."""
+    if isinstance(share, int | float) and 0 <= share <= 1 and not _NO_SHARE.search(metric):
+        return round(100 * share, 10)
+    return None
+
+
+def verdict_in(score: object) -> bool | None:
+    """Right or wrong, if a sample's score is plainly one of them."""
+    return score == 1 if score in (0, 1) else None
+
+
+def left_out(file: str, code: str, names: Sequence[str], reason: str) -> list[Notice]:
+    """The notice that says which things were not taken in, if any."""
+    if not names:
+        return []
+    listed = ", ".join(name[:60] for name in names[:4]) + (
+        f" and {len(names) - 4:,} more" if names[4:] else ""
+    )
+    return [Notice(code, f"{file}: left out {listed}: {reason}.")]
