@@ -9,8 +9,9 @@ NESTING_DEPTH = 64
 DOCUMENT_BYTES = 128 * MEGABYTE
 """A JSON file that is one value, which has to be parsed whole."""
 MARKDOWN_BYTES = 4 * MEGABYTE
-POINT_ROWS = 200_000
-"""Rows of points or prices in one table. Attempts are streamed, and have no such limit."""
+POINT_ROWS = 100_000
+POINT_CELLS = 5_000_000
+"""With `POINT_ROWS`, of one table of points or prices. Attempts are streamed, and have no such limit."""
 WHOLE_NUMBER = 10**12
 BUDGET_TOKENS = 10**9
 

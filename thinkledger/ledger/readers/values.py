@@ -8,7 +8,7 @@ import json
 import math
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import date, datetime
 from decimal import Decimal
@@ -20,11 +20,13 @@ from thinkledger.schema.notices import Notice
 from thinkledger.schema.vocabulary import LABEL_ORDER, NATURAL, Budget
 
 DateOrder = Literal["dmy", "mdy"]
+Converter = Callable[[Any], Any]
 
 _LONGEST_VALUE = 80
 _LONGEST_MARKED_UP = 2_000
 _BLANKS = frozenset(["", "-", "--", "---", "–", "—", "−", "n/a", "n.a.", "na", "#n/a", "null", "\\n"])
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_GUARDED = re.compile(r"'[=+\-@'\t\r]")
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060")) | {0xA0: " ", 0x202F: " "}
 _MARKUP = (
     (re.compile(r"<br\s*/?>", re.I), " "),
@@ -53,8 +55,14 @@ _TRUTH |= dict.fromkeys(
     ["false", "f", "no", "n", "0", "0.0", "0,0", "✗", "✘", "wrong", "incorrect", "fail"], False
 )
 _LABELS = {label: label for label in LABEL_ORDER} | {
-    "nat": NATURAL, "unlimited": NATURAL, "uncapped": NATURAL, "nolimit": NATURAL,
-    "med": "medium", "std": "standard", "ext": "extended", "extrahigh": "xhigh",
+    "nat": NATURAL,
+    "unlimited": NATURAL,
+    "uncapped": NATURAL,
+    "nolimit": NATURAL,
+    "med": "medium",
+    "std": "standard",
+    "ext": "extended",
+    "extrahigh": "xhigh",
 }
 _NUMERIC_DATE = re.compile(r"(\d{1,2})([/.-]) ?(\d{1,2})\2 ?(\d{4}|\d{2})(?:[ T,].*)?")
 
@@ -84,11 +92,25 @@ def exact_text(cell: Any) -> str | None:
 
 def plain_text(cell: Any) -> str | None:
     """Without padding, emphasis and links. None for an empty cell, a dash or `n/a`."""
-    text = unicodedata.normalize("NFC", exact_text(cell) or "").translate(_INVISIBLE).strip()
+    text = unicodedata.normalize("NFC", unguarded(exact_text(cell) or "")).translate(_INVISIBLE).strip()
     if len(text) <= _LONGEST_MARKED_UP:
         for markup, replacement in _MARKUP:
             text = markup.sub(replacement, text).strip()
     return None if text.casefold() in _BLANKS else text
+
+
+def unguarded(text: str) -> str:
+    """Without the apostrophe that keeps a spreadsheet from taking the text for a formula."""
+    return text[1:] if _GUARDED.match(text) else text
+
+
+def required(convert: Converter) -> Converter:
+    def checked(cell: Any) -> Any:
+        if (value := convert(cell)) is None:
+            raise CellError("the cell is empty. Fill it in, or remove the row.")
+        return value
+
+    return checked
 
 
 def truth(cell: Any) -> bool | None:

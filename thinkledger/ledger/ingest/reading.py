@@ -1,0 +1,101 @@
+"""From a file to what it would add, by way of the reader that fits its content."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from thinkledger.ledger.export.restore import is_export
+from thinkledger.ledger.ingest.staging import StagedRun, Staging
+from thinkledger.ledger.readers.attempts import AttemptReader
+from thinkledger.ledger.readers.columns import Choices, ColumnReading, Content, Layout, is_heading, lay_out
+from thinkledger.ledger.readers.points.reader import read_points
+from thinkledger.ledger.readers.prices import read_prices
+from thinkledger.ledger.readers.sources import open_source
+from thinkledger.ledger.readers.tables import Table, read_tables
+from thinkledger.ledger.readers.tools import ToolFile, read_tool_file
+from thinkledger.schema.catalog import Price
+from thinkledger.schema.errors import ThinkledgerError
+from thinkledger.schema.notices import Notice
+from thinkledger.schema.points import Point
+from thinkledger.schema.progress import Progress
+
+
+@dataclass(frozen=True)
+class Pending:
+    """One table, read and checked. It fills one of the last four fields."""
+
+    name: str
+    content: Content
+    columns: Sequence[ColumnReading] = ()
+    notices: Sequence[Notice] = ()
+    tool: str | None = None
+    points: Sequence[Point] = ()
+    prices: Sequence[Price] = ()
+    runs: Sequence[StagedRun] = ()
+    exported: Sequence[tuple[int, Mapping[str, object]]] = ()
+
+
+def read_file(
+    path: str | os.PathLike[str], choices: Choices, staging: Staging, progress: Progress
+) -> list[Pending]:
+    with open_source(path) as source:
+        if logged := read_tool_file(source.path, choices.values):
+            return list(_read_tool_file(source.name, logged, choices, staging, progress))
+        with read_tables(source, is_heading) as tables:
+            # Beside its results, a workbook or a README often has a table of something else.
+            wanted = [table for table in tables if any(map(is_heading, table.columns))] or tables
+            first, *others = (_read_table(table, choices, staging, progress) for table in wanted)
+    skipped = [
+        Notice(
+            "skipped-table",
+            f"{table.name}: the table headed {table.columns[0]!r} has no known column, and was skipped.",
+        )
+        for table in tables
+        if table not in wanted
+    ]
+    return [replace(first, notices=[*first.notices, *skipped]), *others]
+
+
+def _read_table(table: Table, choices: Choices, staging: Staging, progress: Progress) -> Pending:
+    if is_export(table.columns) and not choices.values and not choices.headings:
+        return Pending(table.name, "points", tool="thinkledger", exported=list(table.records()))
+    return _read(lay_out(table, choices), choices, staging, progress)
+
+
+def _read(layout: Layout, choices: Choices, staging: Staging, progress: Progress) -> Pending:
+    name = layout.table.name
+    if layout.content == "points":
+        points = read_points(layout, choices.date_order)
+        pending = Pending(name, "points", points.columns, points.notices, points=points.records)
+    elif layout.content == "prices":
+        prices = read_prices(layout, choices.date_order)
+        pending = Pending(name, "prices", prices.columns, prices.notices, prices=prices.records)
+    else:
+        reader = AttemptReader(layout)
+        runs = staging.stage(reader, progress)
+        pending = Pending(name, layout.content, reader.readings(), reader.notices(), runs=runs)
+    return replace(pending, notices=[*layout.table.notices, *pending.notices])
+
+
+def _read_tool_file(
+    name: str, logged: ToolFile, choices: Choices, staging: Staging, progress: Progress
+) -> Iterator[Pending]:
+    if choices.headings:
+        raise ThinkledgerError(
+            f"{name} is a file of {logged.tool}, whose columns are known. Use --set in place of --map."
+        )
+    points = [{"unit": "percent", **row} for row in logged.points]
+    parts: dict[Content, Sequence[Mapping[str, object]]] = {"points": points, "attempts": logged.attempts}
+    notices = list(logged.notices)
+    for content, rows in parts.items():
+        if rows:
+            columns = tuple(dict.fromkeys(column for row in rows for column in row))
+            numbered = ((number, list(map(row.get, columns))) for number, row in enumerate(rows, start=1))
+            layout = lay_out(Table(name, columns, numbered, row_word="record"), choices, content)
+            pending = _read(layout, choices, staging, progress)
+            # The tool's own verdicts are what its log is read for, and need no remark.
+            notices += [notice for notice in pending.notices if notice.code != "external-verdicts"]
+            yield replace(pending, tool=logged.tool, notices=notices)
+            notices = []
+    if not any(parts.values()):
+        yield Pending(name, "points", notices=notices, tool=logged.tool)
