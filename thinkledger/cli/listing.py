@@ -6,19 +6,22 @@ from thinkledger.cli import options
 from thinkledger.cli.output import emit
 from thinkledger.schema.vocabulary import GRADES
 
+grade_option = click.option(
+    "--grade",
+    "grades",
+    type=options.CommaList(click.Choice(["A", *GRADES], case_sensitive=False)),
+    callback=lambda _, __, typed: tuple(grade for grade in GRADES if grade.startswith(typed or ())),
+    metavar="A1,B,…",
+    help="Only these grades; A stands for A1, A2 and A3.",
+)
+
 
 @click.command()
 @options.series
 @options.model
 @options.benchmark
 @options.run
-@click.option(
-    "--grade",
-    "grades",
-    type=options.CommaList(click.Choice(["A", *GRADES], case_sensitive=False)),
-    metavar="A1,B,…",
-    help="Only these grades; A stands for A1, A2 and A3.",
-)
+@grade_option
 @options.db
 @options.as_json
 def points(
@@ -26,7 +29,7 @@ def points(
     model: str | None,
     benchmark: str | None,
     run: str | None,
-    grades: tuple[str, ...] | None,
+    grades: tuple[str, ...],
     db: str | None,
     as_json: bool,
 ) -> None:
@@ -41,9 +44,8 @@ def points(
     from thinkledger.ledger.connection import open_ledger
     from thinkledger.reports.text.evidence import show_points
 
-    wanted = [grade for grade in GRADES if grade.startswith(grades or ())]
     with open_ledger(db) as ledger:
-        result = list_points(ledger, series=series, model=model, benchmark=benchmark, run=run, grades=wanted)
+        result = list_points(ledger, series=series, model=model, benchmark=benchmark, run=run, grades=grades)
     emit(result, as_json, show_points)
 
 

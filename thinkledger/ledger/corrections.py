@@ -8,7 +8,7 @@ from thinkledger.ledger.points import every_point, insert_points, refuse_mixed_p
 from thinkledger.ledger.tables import insert_records, select_records
 from thinkledger.schema.errors import ThinkledgerError, unknown_name
 from thinkledger.schema.points import Correction, Point
-from thinkledger.schema.vocabulary import LABEL_ORDER
+from thinkledger.schema.vocabulary import LABEL_ORDER, READING_ERROR_POINTS
 
 SHORTEST_PREFIX = 4
 
@@ -32,33 +32,34 @@ def standing_ids(ledger: Ledger) -> set[str]:
     return {identifier for (identifier,) in ledger.raw.execute("SELECT id FROM current_points")}
 
 
-def amend_point(ledger: Ledger, point: Point, changes: Mapping[str, Any], reason: str) -> Correction:
-    """Supersede a point by a copy with `changes`."""
+def amend_point(ledger: Ledger, point: Point, changes: Mapping[str, Any], reason: str) -> str:
+    """Supersede a point by a copy with `changes`, and return the copy's id."""
     with ledger.transaction():
         _refuse_unless_standing(ledger, point)
         (replacement_id,) = insert_points(ledger, [_changed(point, changes)]).ids
         if replacement_id in _twin_ids(ledger, point):
             raise ThinkledgerError(f"Point {point.id} has these values already. Give one that differs.")
-        return _correct(ledger, point, replacement_id, reason)
+        _correct(ledger, point, replacement_id, reason)
+    return replacement_id
 
 
-def retract_point(ledger: Ledger, point: Point, reason: str) -> Correction:
+def retract_point(ledger: Ledger, point: Point, reason: str) -> None:
     with ledger.transaction():
         _refuse_unless_standing(ledger, point)
-        return _correct(ledger, point, None, reason)
+        _correct(ledger, point, None, reason)
 
 
-def restore_point(ledger: Ledger, point: Point, reason: str) -> Correction:
+def restore_point(ledger: Ledger, point: Point, reason: str) -> None:
     """Undo a retraction."""
     with ledger.transaction():
         if point.id in standing_ids(ledger):
             raise ThinkledgerError(f"Point {point.id} is not retracted, so there is nothing to undo.")
         if successor := _successor(ledger, point):
             raise ThinkledgerError(f"Point {point.id} was not retracted but amended. Amend {successor} back.")
-        return _correct(ledger, point, point.id, reason)
+        _correct(ledger, point, point.id, reason)
 
 
-def _correct(ledger: Ledger, point: Point, replacement_id: str | None, reason: str) -> Correction:
+def _correct(ledger: Ledger, point: Point, replacement_id: str | None, reason: str) -> None:
     if not reason.strip():
         raise ThinkledgerError("The reason is empty. Say with --reason why the point changes.")
     correction = Correction(
@@ -69,7 +70,6 @@ def _correct(ledger: Ledger, point: Point, replacement_id: str | None, reason: s
         ledger, Correction, [correction, *(correction.replace(point_id=twin) for twin in sorted(twins))]
     )
     refuse_mixed_proxies(ledger)
-    return correction
 
 
 def _twin_ids(ledger: Ledger, point: Point) -> set[str]:
@@ -84,6 +84,8 @@ def _changed(point: Point, changes: Mapping[str, Any]) -> Point:
     following: dict[str, Any] = {"id": ""}
     if point.series_id == point.derived_series_id():
         following["series"] = None
+    if "grade" in changes and point.uncertainty == READING_ERROR_POINTS.get(point.grade):
+        following["uncertainty"] = READING_ERROR_POINTS.get(changes["grade"])
     if "budget_label" in changes:
         following["budget_order"] = LABEL_ORDER.get(changes["budget_label"])
     if "proxy_value" in changes and point.proxy_value is not None:

@@ -42,6 +42,9 @@ class Names:
         # A built-in spelling leads to a name that the user may have made an alias in turn.
         return self._names.get((kind, name_key(name)), name)
 
+    def knows(self, kind: NameKind, spelling: str) -> bool:
+        return (kind, name_key(spelling)) in self._names
+
     def register(self, kind: NameKind, spelling: str) -> str:
         """Resolve a spelling that is about to be stored, and remember it if it is new."""
         key = name_key(spelling)

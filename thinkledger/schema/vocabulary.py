@@ -31,6 +31,8 @@ MECHANISM_NAMES: dict[Mechanism, str] = {
 }
 PROXY_UNITS: dict[Proxy, str] = {"C_tok": "tokens", "C_samp": "samples", "C_usd": "usd", "C_flops": "flops"}
 
+EXPORT_FORMATS = ("csv", "paper", "jsonl", "markdown", "latex")
+
 MEASURED = "local-run"
 """The `source_type` of a point that was computed from attempts."""
 

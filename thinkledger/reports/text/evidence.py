@@ -1,7 +1,8 @@
-"""Points, series and corrections in a terminal."""
+"""Points, series and exports in a terminal."""
 
 from collections.abc import Sequence
 
+from thinkledger.analysis.exporting import Exported
 from thinkledger.analysis.listing import SeriesRow
 from thinkledger.reports.terminal import print_line, print_table
 from thinkledger.schema.points import Point
@@ -47,3 +48,8 @@ def show_series(result: Rows[SeriesRow]) -> None:
 def _marks(point: Point) -> str:
     marks = {"measured": point.measured, "second-hand": point.second_hand, "disputed": point.disputed}
     return ", ".join(mark for mark, applies in marks.items() if applies)
+
+
+def show_exported(result: Exported) -> None:
+    if result.path != "-":
+        print_line(f"Wrote {result.n:,} rows of {result.content} to {result.path}, as {result.format}.")

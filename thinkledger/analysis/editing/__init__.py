@@ -1,0 +1,1 @@
+"""Changes made by hand: a point, a correction or an alias."""

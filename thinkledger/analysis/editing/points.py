@@ -1,0 +1,106 @@
+"""Adding, amending and retracting one point."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from thinkledger.analysis.editing.typed import (
+    POINT_COLUMNS,
+    explaining_invalid_values,
+    read_changes,
+    read_point,
+    refuse_unknown_columns,
+)
+from thinkledger.ledger.catalog import describe
+from thinkledger.ledger.connection import Ledger
+from thinkledger.ledger.corrections import amend_point, find_point, restore_point, retract_point, standing_ids
+from thinkledger.ledger.points import add_points
+from thinkledger.schema.catalog import Benchmark, Model, Source
+from thinkledger.schema.errors import ThinkledgerError
+from thinkledger.schema.notices import Notice
+from thinkledger.schema.points import Point
+
+# The column that names a thing → its record, that record's key, and the columns that describe it.
+_DESCRIBED: dict[str, tuple[Any, str, tuple[str, ...]]] = {
+    "model": (Model, "name", ("family", "type", "parameters_billion", "active_parameters_billion")),
+    "benchmark": (Benchmark, "name", ("contamination",)),
+    "source_id": (Source, "id", ("title", "url", "credit")),
+}
+
+
+@dataclass(frozen=True)
+class Added:
+    id: str | None
+    added: int
+    unchanged: int
+    point: Point | None
+    described: tuple[str, ...]
+    """The model, benchmark and source of which something was said."""
+    warnings: tuple[Notice, ...] = ()
+
+
+@dataclass(frozen=True)
+class Corrected:
+    action: Literal["amended", "retracted", "restored"]
+    id: str
+    """After an amendment, that of the new point."""
+    former_id: str
+    point: Point
+    warnings: tuple[Notice, ...] = ()
+
+
+def add_by_hand(ledger: Ledger, typed: Mapping[str, str]) -> Added:
+    """Store a point, given as text by column, and what is said of its model, benchmark and source."""
+    describing = {subject: columns for subject, (_, _, columns) in _DESCRIBED.items()}
+    if "score" not in typed:
+        describing["benchmark"] += ("n_problems",)
+    descriptive = {column for columns in describing.values() for column in columns}
+    refuse_unknown_columns(typed, {*POINT_COLUMNS, *descriptive})
+    of_point = {column: text for column, text in typed.items() if column not in descriptive}
+    with ledger.transaction():
+        described = tuple(
+            _describe(ledger, subject, typed.get(subject, "").strip(), said)
+            for subject, columns in describing.items()
+            if (said := {column: typed[column] for column in columns if column in typed})
+        )
+        if described and of_point.keys() <= _DESCRIBED.keys():
+            return Added(None, 0, 0, None, described)
+        point, warnings = read_point(of_point)
+        stored = add_points(ledger, [point])
+        (point_id,) = stored.ids
+        if point_id not in standing_ids(ledger):
+            message = f"This point was corrected, and stays so. `thinkledger history {point_id}` shows why."
+            warnings.append(Notice("corrected", message))
+        return Added(
+            point_id, stored.added, stored.unchanged, find_point(ledger, point_id), described, tuple(warnings)
+        )
+
+
+def amend_by_hand(ledger: Ledger, point_id: str, typed: Mapping[str, str], *, reason: str) -> Corrected:
+    if not typed:
+        raise ThinkledgerError("There is nothing to change. Give a new value, as in --score 57.")
+    with ledger.transaction(), explaining_invalid_values():
+        point = find_point(ledger, point_id)
+        changes, warnings = read_changes(typed, point)
+        replacement = find_point(ledger, amend_point(ledger, point, changes, reason))
+    if replacement.disputed and "disputed" not in typed:
+        warnings.append(
+            Notice("disputed", "The point is still marked as disputed. --set disputed= clears that.")
+        )
+    return Corrected("amended", replacement.id, point.id, replacement, tuple(warnings))
+
+
+def retract_by_hand(ledger: Ledger, point_id: str, *, reason: str, undo: bool = False) -> Corrected:
+    with ledger.transaction():
+        point = find_point(ledger, point_id)
+        (restore_point if undo else retract_point)(ledger, point, reason)
+    return Corrected("restored" if undo else "retracted", point.id, point.id, point)
+
+
+def _describe(ledger: Ledger, subject: str, name: str, said: Mapping[str, str]) -> str:
+    if not name:
+        raise ThinkledgerError(f"{', '.join(said)}: say of what, with --{subject.replace('_', '-')}.")
+    kind, key, _ = _DESCRIBED[subject]
+    with explaining_invalid_values():
+        describe(ledger, kind, [kind(**{key: name}, **said)])
+    return name

@@ -1,0 +1,68 @@
+"""Changes made by hand, in a terminal."""
+
+from thinkledger.analysis.editing.aliases import Aliased
+from thinkledger.analysis.editing.history import Event
+from thinkledger.analysis.editing.points import Added, Corrected
+from thinkledger.reports.terminal import cell, print_line, print_table
+from thinkledger.reports.text.evidence import print_points
+from thinkledger.schema.catalog import Alias
+from thinkledger.schema.results import Rows
+
+
+def show_added(result: Added) -> None:
+    if result.point:
+        print_points([result.point])
+        print_line(
+            f"Added {result.id}." if result.added else f"The ledger has this point already, as {result.id}."
+        )
+    for name in result.described:
+        print_line(f"Described {name}.")
+
+
+def show_corrected(result: Corrected) -> None:
+    print_points([result.point])
+    if result.action == "amended":
+        print_line(f"{result.id} supersedes {result.former_id}.")
+    else:
+        print_line(f"{result.action.capitalize()} {result.id}.")
+
+
+def show_history(result: Rows[Event]) -> None:
+    if not result.rows:
+        print_line("There are no corrections.")
+        return
+    print_table(
+        ("when", "action", "point", "replacement", "model", "benchmark", "change", "reason"),
+        (
+            (
+                *(event.made_at[:16].replace("T", " "), event.action, event.point_id),
+                *(event.replacement_id if event.action == "amended" else None, event.model, event.benchmark),
+                "; ".join(
+                    f"{one.column} {_value(one.before)} → {_value(one.after)}" for one in event.changes
+                ),
+                event.reason,
+            )
+            for event in result.rows
+        ),
+    )
+
+
+def show_aliased(result: Aliased) -> None:
+    print_line(
+        f"The {result.kind} {result.spelling} {'now' if result.changed else 'already'} means {result.name}."
+    )
+
+
+def show_aliases(result: Rows[Alias]) -> None:
+    print_table(("kind", "spelling", "name"), ((one.kind, one.spelling, one.name) for one in result.rows))
+
+
+def _value(value: object) -> str:
+    """In full: a correction can lie in the last digit."""
+    return (
+        f"{value:.12g}"
+        if isinstance(value, float)
+        else str(value)
+        if isinstance(value, bool)
+        else cell(value)
+    )
