@@ -33,6 +33,13 @@ class Rates:
     def active_parameters_billion(self) -> float | None:
         return self.model.active_parameters_billion or self.model.parameters_billion
 
+    @property
+    def by_the_hour(self) -> bool:
+        price = self.price
+        return bool(
+            price and price.usd_per_million_output_tokens is None and price.usd_per_gpu_hour is not None
+        )
+
     def usd(self, prompt_tokens: float, output_tokens: float, samples: float = 1) -> float | None:
         """One query, from the tokens of all its `samples` together."""
         if self.price is None:
@@ -82,7 +89,7 @@ class Rates:
         name = self.model.name
         if currency == "flops":
             return f"The size of {name} is not known. Ingest a row for it with a parameters_billion column."
-        if currency == "usd" and (self.price is None or self.price.usd_per_gpu_hour is None):
+        if currency == "usd" and not self.by_the_hour:
             return f"{name} has no price. Set one: `thinkledger prices --model '{name}' --output-price USD`."
         return f"{name} has no latency profile. Measure one with `thinkledger profile-latency`."
 

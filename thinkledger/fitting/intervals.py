@@ -58,17 +58,6 @@ def mean_difference(differences: ArrayLike, seed: int = 0) -> Estimate:
     return _resampled_mean(_known(differences), -1, seed)
 
 
-def unpaired_difference(first: Estimate, second: Estimate) -> Estimate:
-    """`first` − `second` for independent scores, by Newcombe's sum of the two intervals."""
-    value = first.value - second.value
-    return Estimate(
-        value,
-        value - float(np.hypot(first.value - first.low, second.high - second.value)),
-        value + float(np.hypot(first.high - first.value, second.value - second.low)),
-        float(np.hypot(first.standard_error, second.standard_error)),
-    )
-
-
 def _known(values: ArrayLike) -> Floats:
     """Sorted, so that no interval depends on the order of the problems."""
     array = np.asarray(values, dtype=np.float64).ravel()

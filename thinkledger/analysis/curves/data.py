@@ -132,14 +132,17 @@ class CurveReader:
         resamples = self._resample(points, shares, seed, notices) if intervals and len(points) > 1 else None
         return CurveData(series, tuple(points), tuple(notices), shares, resamples, comparable=not uneven)
 
+    def n_problems(self, point: Point) -> int | None:
+        whole = None if point.subset else self._benchmarks.get(point.benchmark)
+        return point.n_problems or (whole.n_problems if whole else None)
+
     def standard_error(self, point: Point) -> float | None:
         """Of sampling: as stated, else from a stated interval, else from the number of problems."""
         if point.standard_error and not point.measured:
             return point.standard_error
         if point.score_low is not None and point.score_high is not None:
             return abs(point.score_high - point.score_low) / (2 * Z)
-        whole = None if point.subset else self._benchmarks.get(point.benchmark)
-        n_problems = point.n_problems or (whole.n_problems if whole else None)
+        n_problems = self.n_problems(point)
         if n_problems and (point.unit, point.kind) == ("percent", "level"):
             return binomial_standard_error(point.score, n_problems)
         return None

@@ -36,7 +36,7 @@ def describe_stop(reader: CurveReader, curve: CurveData, margin: float) -> tuple
     if obstacle := _obstacle(curve):
         return Stop("unknown", f"Where returns stop is not known: {obstacle}.", margin), []
     points = curve.points
-    budgets = 2.0 ** np.arange(len(points)) if np.isnan(curve.x).any() else curve.x
+    budgets = np.exp2(np.arange(len(points), dtype=np.float64)) if np.isnan(curve.x).any() else curve.x
     found = find_stop(budgets, curve.y, margin, curve.resamples, ended=_all_ended(reader, curve))
     best = points[found.best]
     beyond = _better_without_a_cap(curve, best.score + margin)

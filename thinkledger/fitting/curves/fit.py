@@ -1,5 +1,6 @@
 """Fitting a form to one series or to many, and what can be read off the result."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -57,7 +58,7 @@ class Curves:
     def half_saturation(self) -> Floats:
         """The budget at which half of the whole rise is reached; NaN for a form that has none."""
         if self.form.name == "saturating":
-            return np.log(2) / self.params["k"]
+            return math.log(2) / self.params["k"]
         return self.params.get("midpoint", np.full(len(self.unit), np.nan))
 
     def score(self, c: ArrayLike) -> Floats:
@@ -70,7 +71,7 @@ class Curves:
         """NaN where the fitted score is not positive."""
         score = self.score(c)
         with np.errstate(all="ignore"):
-            return self.marginal_utility(c) * np.asarray(c) / np.where(score > 0, score, np.nan)
+            return np.asarray(self.marginal_utility(c) * np.asarray(c) / np.where(score > 0, score, np.nan))
 
     def _arguments(self, c: ArrayLike) -> tuple[Floats, ...]:
         with np.errstate(over="ignore"):

@@ -9,7 +9,7 @@ crosses the data, and at the least 2% of the rise stays inside it.
 import numpy as np
 
 from thinkledger.fitting.curves.separable import Batch, Solution
-from thinkledger.schema.outcomes import Floats
+from thinkledger.schema.outcomes import Floats, Ints
 
 _OVERHANG = 4
 _GENTLEST = np.log(0.5)
@@ -37,7 +37,7 @@ def solve_logistic(batch: Batch) -> Solution:
     return Solution((floor, floor + height, midpoint[:, 0], (steepness / span)[:, 0]), left, limit)
 
 
-def _starts(left: Floats, every_steepness: bool) -> np.ndarray[tuple[int, ...], np.dtype[np.intp]]:
+def _starts(left: Floats, every_steepness: bool) -> Ints:
     """Indices into the grid: the best place for each steepness, or the one best cell."""
     if not every_steepness:
         return np.asarray(left.argmin(axis=1)[:, None])
@@ -49,7 +49,7 @@ def _rise(v: Floats, place: Floats, log_steepness: Floats) -> Floats:
     """(series, candidates, points)"""
     offset = _OVERHANG * (1 - 2 * place)
     z = np.exp(log_steepness)[..., None] * (v[:, None] - place[..., None]) + offset[..., None]
-    return 1 / (1 + np.exp(-z))
+    return np.asarray(1 / (1 + np.exp(-z)))
 
 
 def _descend(

@@ -43,7 +43,8 @@ def find_stop(
     if resamples is not None:
         lowest, highest = resamples.interval(_first_within(resamples.scores, margin).astype(np.float64))
         low, high = min(int(lowest), at), max(int(highest), at)
-        falls = falls and resamples.interval(resamples.scores[:, best] - resamples.scores[:, -1])[0] > 0
+        least_drop, _ = resamples.interval(resamples.scores[:, best] - resamples.scores[:, -1])
+        falls = falls and bool(least_drop > 0)
     rising = drop <= _ROUNDING and budgets[at] > _ROOM_FOR_A_PLATEAU * budgets[-1]
     open_ended = not ended and (rising or at == len(budgets) - 1)
     return Stopping(

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from thinkledger.analysis.curves.form_fits import FormFit
 from thinkledger.analysis.fits import SeriesFit
 from thinkledger.reports.terminal import cell, print_line, print_table, print_warnings
+from thinkledger.reports.text.tables import bracketed, print_assumptions
 from thinkledger.schema.notices import Notice
 from thinkledger.schema.results import Rows
 
@@ -61,21 +62,6 @@ def show_all_fits(result: Rows[SeriesFit]) -> None:
         print_line("No series has three usable budgets.")
 
 
-def bracketed(value: float | None, low: float | None, high: float | None, spec: str = "") -> str:
-    """`value [low, high]`. A bound that is None, beside one that is not, is open."""
-
-    def text(number: float | None, missing: str) -> str:
-        if number is None:
-            return missing
-        if abs(number) < 1e-9 * min(max(abs(low or 0), abs(high or 0)), abs(value or 0) * 1e9):
-            number = 0.0
-        return format(number, spec) if spec else cell(number)
-
-    if value is None or (low is None and high is None):
-        return text(value, "—")
-    return f"{text(value, '')} [{text(low, '−∞')}, {text(high, '∞')}]"
-
-
 def per_unit(axis: str | None) -> str:
     return "per " + {"usd": "dollar", "flops": "FLOP"}.get(axis or "", (axis or "unit").removesuffix("s"))
 
@@ -83,8 +69,7 @@ def per_unit(axis: str | None) -> str:
 def print_notes(interval_method: str | None, assumptions: Sequence[str]) -> None:
     if interval_method:
         print_line(INTERVAL_WORDS[interval_method])
-    for assumption in assumptions:
-        print_line(f"Assumed: {assumption}")
+    print_assumptions(assumptions)
 
 
 def print_form_warnings(by_form: Iterable[tuple[str, Sequence[Notice]]]) -> None:

@@ -1,10 +1,9 @@
 """Returns in a terminal."""
 
-from collections.abc import Mapping, Sequence
-
 from thinkledger.analysis.returns import Returns
-from thinkledger.reports.terminal import cell, print_line, print_table
-from thinkledger.reports.text.fits import bracketed, per_unit, print_form_warnings, print_notes
+from thinkledger.reports.terminal import cell, print_line
+from thinkledger.reports.text.fits import per_unit, print_form_warnings, print_notes
+from thinkledger.reports.text.tables import bracketed, print_known_columns
 
 
 def show_returns(result: Returns) -> None:
@@ -43,10 +42,3 @@ def show_returns(result: Returns) -> None:
     print_line(result.stop.sentence, "bold")
     print_notes(result.interval_method, result.assumptions)
     print_form_warnings((fit.form, fit.warnings) for fit in result.fits)
-
-
-def print_known_columns(rows: Sequence[Mapping[str, object]], title: str | None = None) -> None:
-    """A table without the columns that are empty in every row."""
-    if rows:
-        headers = [name for name in rows[0] if any(cell(row[name]) not in ("—", "") for row in rows)]
-        print_table(headers, [[row[name] for name in headers] for row in rows], title)

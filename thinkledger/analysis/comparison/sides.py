@@ -1,0 +1,136 @@
+"""From two names to the points that can be set against each other, budget by budget."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from thinkledger.analysis.curves.data import MOST_OVER_BUDGET_PERCENT, CurveReader, choose_series
+from thinkledger.analysis.evidence import group_series, load_points
+from thinkledger.analysis.measured import budget_point, problem_shares
+from thinkledger.ledger.names import Names
+from thinkledger.ledger.runs import find_run, list_runs
+from thinkledger.schema.attempts import Run
+from thinkledger.schema.errors import ThinkledgerError, unknown_name
+from thinkledger.schema.notices import Notice
+from thinkledger.schema.outcomes import Floats, RunAttempts
+from thinkledger.schema.points import Point, Series
+from thinkledger.schema.vocabulary import Budget, budget_order
+
+Key = float | str
+"""A proxy value or a label."""
+
+
+@dataclass(frozen=True)
+class Side:
+    name: str
+    points: dict[Key, Point]
+    attempts: RunAttempts | None
+    shares: dict[Key, Floats]
+    """(problems,) at each budget; empty without `attempts`."""
+
+
+def load_sides(
+    reader: CurveReader, typed: tuple[str, str], benchmark: str | None, budgets: Sequence[Budget]
+) -> tuple[Side, Side, list[Notice]]:
+    """Each name is a series, a run, or a model with one run. `budgets` narrows or, for runs, sets them."""
+    first, second = (_find(reader, name, benchmark) for name in typed)
+    if first == second:
+        raise ThinkledgerError(f"{typed[0]!r} and {typed[1]!r} are the same. Name two runs or series.")
+    notices: list[Notice] = []
+    wanted = set(budgets) or {budget for one in (first, second) for budget in _own_budgets(reader, one)}
+    sides = []
+    for found in (first, second):
+        if isinstance(found, Run) and reader.attempts(found.id).rows.size:
+            sides.append(_run_side(reader.attempts(found.id), sorted(wanted, key=budget_order), notices))
+        else:
+            curve = (
+                found
+                if isinstance(found, Series)
+                else choose_series(reader.ledger, None, None, None, str(found.id))
+            )
+            sides.append(_series_side(reader, curve, budgets, notices))
+    return sides[0], sides[1], notices
+
+
+def _find(reader: CurveReader, name: str, benchmark: str | None) -> Run | Series:
+    ledger = reader.ledger
+    curves = {curve.id: curve for curve in group_series(load_points(ledger))}
+    runs = list_runs(ledger)
+    if exact := [run for run in runs if run.name == name]:
+        return exact[0]
+    if name in curves:
+        return curves[name]
+    if any(run.name.startswith(f"{name}/") or str(run.id) == name for run in runs):
+        return find_run(ledger, run=name, benchmark=benchmark)
+    try:
+        model = Names(ledger).match("model", name, (run.model for run in runs))
+    except ThinkledgerError:
+        known = [*curves, *(run.name for run in runs), *(run.model for run in runs)]
+        remedy = "`thinkledger runs` and `thinkledger series` list them."
+        raise unknown_name("run, series or measured model", name, known, remedy) from None
+    try:
+        return find_run(ledger, model=model, benchmark=benchmark)
+    except ThinkledgerError as error:
+        # Here a run is an argument, not a flag.
+        message = str(error).replace(
+            "Choose one with --run", "Give --benchmark, or one of these in its place"
+        )
+        raise ThinkledgerError(f"{name}: {message.replace('--run ', '')}") from None
+
+
+def _own_budgets(reader: CurveReader, found: Run | Series) -> list[Budget]:
+    if isinstance(found, Run):
+        return list(reader.attempts(found.id).budgets)
+    keys = (_key(point) for point in found.points if point.proxy == "C_tok")
+    return [key if isinstance(key, str) else int(key) for key in keys if isinstance(key, str) or key % 1 == 0]
+
+
+def _run_side(attempts: RunAttempts, budgets: Sequence[Budget], notices: list[Notice]) -> Side:
+    name, points, shares = attempts.run.name, [], {}
+    for budget in budgets:
+        outcomes = attempts.at(budget)
+        if outcomes.present.any():
+            points.append(budget_point(attempts, outcomes))
+            shares[_key(points[-1])] = outcomes.per_problem(outcomes.correct)
+    if not attempts.token_budgets and any(point.budget for point in points):
+        message = f"{name} has only finished attempts, so at a cap a longer attempt counts as unanswered."
+        notices.append(Notice("derived-caps", message))
+    return Side(name, _usable(name, points, notices), attempts, shares)
+
+
+def _series_side(
+    reader: CurveReader, series: Series, budgets: Sequence[Budget], notices: list[Notice]
+) -> Side:
+    chosen = [point for point in series.points if not budgets or _key(point) in budgets]
+    points = _usable(series.id, chosen, notices)
+    attempts = reader.attempts_behind(list(points.values()))
+    shares = problem_shares(attempts, list(points.values())).T if attempts else ()
+    return Side(series.id, points, attempts, dict(zip(points, shares, strict=False)))
+
+
+def _usable(name: str, points: Sequence[Point], notices: list[Notice]) -> dict[Key, Point]:
+    by_budget: dict[Key, list[Point]] = {}
+    left_out: dict[tuple[str, str], int] = {}
+    for point in points:
+        if reason := _unusable(point):
+            left_out[reason] = left_out.get(reason, 0) + 1
+        else:
+            by_budget.setdefault(_key(point), []).append(point)
+    if repeats := sum(len(group) for group in by_budget.values() if len(group) > 1):
+        left_out["repeated-budgets", "they share a budget, and none is the series' score there"] = repeats
+    for (code, why), count in left_out.items():
+        notices.append(Notice(code, f"Left out {count:,} of the points of {name}: {why}."))
+    return {key: group[0] for key, group in by_budget.items() if len(group) == 1}
+
+
+def _unusable(point: Point) -> tuple[str, str] | None:
+    if point.grade == "D":
+        return "left-out", "grade D enters nothing"
+    if point.disputed:
+        return "disputed", "they are disputed"
+    if (point.over_budget_percent or 0) > MOST_OVER_BUDGET_PERCENT:
+        return "budget-not-enforced", "the engine ran past the budget"
+    return None
+
+
+def _key(point: Point) -> Key:
+    return point.proxy_value or (point.budget_label or "not stated").casefold()

@@ -1,0 +1,224 @@
+"""What would a workload cost at the stored prices, and what do the measured runs really cost?"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+
+from thinkledger.analysis.evidence import load_points
+from thinkledger.analysis.prices import RateBook, Rates, point_prompt_tokens, stale_prices
+from thinkledger.fitting.cost import SECONDS_PER_HOUR, TIERS, Scenario
+from thinkledger.ledger.connection import Ledger
+from thinkledger.ledger.names import Names
+from thinkledger.ledger.runs import find_runs
+from thinkledger.schema.attempts import Run
+from thinkledger.schema.errors import ThinkledgerError
+from thinkledger.schema.notices import Notice
+from thinkledger.schema.points import Point
+
+
+@dataclass(frozen=True)
+class ScenarioCost:
+    model: str
+    tier: str
+    usd: float
+    """For the whole scenario: every problem and sample."""
+    usd_per_million_input_tokens: float | None
+    usd_per_million_output_tokens: float | None
+    usd_per_gpu_hour: float | None
+    as_of: date
+    source_id: str
+
+
+@dataclass(frozen=True)
+class ScenarioCosts:
+    rows: tuple[ScenarioCost, ...]
+    """The dearest model first."""
+    scenarios: tuple[Scenario, ...]
+    price_ratio: float | None
+    """The highest output price over the lowest."""
+    assumptions: tuple[str, ...]
+    warnings: tuple[Notice, ...]
+
+
+@dataclass(frozen=True)
+class MeasuredCost:
+    """One sample of every problem of a run, at one budget. Tokens and FLOPs are means for one query."""
+
+    model: str
+    tier: str
+    usd: float | None
+    run: str
+    benchmark: str
+    budget: int | str | None
+    score: float
+    n_problems: int
+    mean_prompt_tokens: float | None
+    mean_tokens: float | None
+    mean_flops: float | None
+    gpu_hours: float | None
+    usd_per_query: float | None
+    usd_per_1k: float | None
+    usd_per_correct: float | None
+
+
+@dataclass(frozen=True)
+class SweepCost:
+    """What making a run took. A shared trace makes that less than the sum of its budgets."""
+
+    run: str
+    prefill_tokens: int
+    decoded_tokens: int
+    device_hours: float
+    usd: float | None
+
+
+@dataclass(frozen=True)
+class MeasuredCosts:
+    rows: tuple[MeasuredCost, ...]
+    sweeps: tuple[SweepCost, ...]
+    assumptions: tuple[str, ...]
+    warnings: tuple[Notice, ...]
+
+
+def scenario_costs(
+    ledger: Ledger,
+    *,
+    scenarios: Sequence[Scenario] = TIERS,
+    model: str | None = None,
+    as_of: date | None = None,
+) -> ScenarioCosts:
+    """Every priced model under each scenario; by default the synthesis's three tiers."""
+    book = RateBook(ledger, as_of)
+    if not book.prices:
+        raise ThinkledgerError(
+            f"{ledger.path} holds no prices{f' from {as_of} or before' if as_of else ''}."
+            " `thinkledger ingest` loads the bundled ones, and `thinkledger prices` sets your own."
+        )
+    priced = [book.of(name) for name in ([_priced_model(ledger, book, model)] if model else book.prices)]
+    priced.sort(key=lambda rates: -(rates.usd(0, 1e6) or 0))
+    rows = [row for rates in priced for scenario in scenarios if (row := _under(scenario, rates))]
+    outputs = [row.usd_per_million_output_tokens for row in rows if row.usd_per_million_output_tokens]
+    notices = [Notice("no-price", rates.remedy("usd")) for rates in priced if not rates.assumption("usd")]
+    if any(scenario.prompt_tokens for scenario in scenarios):
+        notices += _unpriced_input(priced)
+    hourly = [rates for rates in priced if rates.by_the_hour and rates.latency]
+    return ScenarioCosts(
+        rows=tuple(rows),
+        scenarios=tuple(scenarios),
+        price_ratio=max(outputs) / min(outputs) if len(set(outputs)) > 1 else None,
+        assumptions=(
+            "Every model takes the same tokens, which real ones do not: see `cost --measured`.",
+            *(f"{rates.model.name}: {rates.assumption('usd')}" for rates in hourly),
+        ),
+        warnings=(*notices, *stale_prices((rates.price for rates in priced if rates.price), as_of)),
+    )
+
+
+def measured_costs(
+    ledger: Ledger,
+    *,
+    model: str | None = None,
+    benchmark: str | None = None,
+    run: str | None = None,
+    as_of: date | None = None,
+) -> MeasuredCosts:
+    """From the input and output tokens that each run's attempts really took."""
+    book = RateBook(ledger, as_of)
+    runs = {one.id: one for one in find_runs(ledger, run=run, model=model, benchmark=benchmark)}
+    points = [point for point in load_points(ledger) if point.run_id in runs and point.proxy == "C_tok"]
+    rates = {one.model: book.of(one.model) for one in runs.values()}
+    rows = [_measured(point, runs[point.run_id or 0], rates[point.model]) for point in points]
+    priced = {row.model for row in rows if row.usd is not None}
+    counted = {row.run for row in rows if row.mean_tokens is not None}
+    notices = _unpriced_input([rates[name] for name in sorted(priced)])
+    if unpriced := sorted({row.model for row in rows if row.run in counted} - priced):
+        others = f" Likewise {', '.join(unpriced[1:])}." if unpriced[1:] else ""
+        notices.append(Notice("no-price", rates[unpriced[0]].remedy("usd") + others))
+    if uncounted := [one.name for one in runs.values() if one.name not in counted]:
+        message = f"No cost for {', '.join(uncounted)}: the attempts have no token counts."
+        notices.append(Notice("no-tokens", message))
+    if any(row.usd is not None and row.mean_prompt_tokens is None for row in rows):
+        message = "Some attempts have no prompt_tokens, so their cost is that of the output alone."
+        notices.append(Notice("no-prompt-tokens", message))
+    own_speed = "Dollars are the price of a GPU hour, at the speed that the sweep itself reached."
+    return MeasuredCosts(
+        rows=tuple(rows),
+        sweeps=tuple(_sweep_cost(one, rates[one.model]) for one in runs.values() if one.decoded_tokens),
+        assumptions=tuple(f"{name}: {rates[name].assumption('usd') or own_speed}" for name in sorted(priced)),
+        warnings=(
+            *notices,
+            *stale_prices(filter(None, (rates[name].price for name in sorted(priced))), as_of),
+        ),
+    )
+
+
+def _priced_model(ledger: Ledger, book: RateBook, typed: str) -> str:
+    names = Names(ledger)
+    name = names.resolve("model", typed)
+    if book.of(name).price:
+        return name
+    try:
+        return names.match("model", typed, book.prices)
+    except ThinkledgerError as error:
+        raise ThinkledgerError(f"{book.of(typed).remedy('usd')} Among the priced ones: {error}") from error
+
+
+def _under(scenario: Scenario, rates: Rates) -> ScenarioCost | None:
+    each = rates.usd(scenario.prompt_tokens, scenario.tokens)
+    if each is None or rates.price is None:
+        return None
+    price = rates.price.model_dump(exclude={"model", "notes"})
+    return ScenarioCost(
+        rates.model.name, scenario.name, _tidy(each * scenario.samples * scenario.problems), **price
+    )
+
+
+def _measured(point: Point, run: Run, rates: Rates) -> MeasuredCost:
+    usd = hours = flops = None
+    n_problems = point.n_problems or 0
+    if point.mean_tokens is not None:
+        tokens = point_prompt_tokens(point), point.mean_tokens
+        usd, hours, flops = rates.usd(*tokens), rates.gpu_hours(*tokens), rates.flops(*tokens)
+        if hours is None and rates.by_the_hour and rates.price and run.seconds and run.decoded_tokens:
+            hours = point.mean_tokens * run.seconds / run.decoded_tokens / SECONDS_PER_HOUR
+            usd = hours * (rates.price.usd_per_gpu_hour or 0)
+    return MeasuredCost(
+        model=point.model,
+        tier="measured",
+        usd=None if usd is None else _tidy(usd * n_problems),
+        run=run.name,
+        benchmark=point.benchmark,
+        budget=point.budget or point.budget_label,
+        score=point.score,
+        n_problems=n_problems,
+        mean_prompt_tokens=None if point.mean_prompt_tokens is None else point_prompt_tokens(point),
+        mean_tokens=point.mean_tokens,
+        mean_flops=flops,
+        gpu_hours=None if hours is None else hours * n_problems,
+        usd_per_query=None if usd is None else _tidy(usd),
+        usd_per_1k=None if usd is None else _tidy(1000 * usd),
+        usd_per_correct=None if usd is None or not point.score else _tidy(100 * usd / point.score),
+    )
+
+
+def _sweep_cost(run: Run, rates: Rates) -> SweepCost:
+    hours = run.seconds / SECONDS_PER_HOUR
+    usd = rates.usd(run.prefill_tokens, run.decoded_tokens)
+    if rates.by_the_hour and rates.price:
+        usd = hours * (rates.price.usd_per_gpu_hour or 0)
+    return SweepCost(run.name, run.prefill_tokens, run.decoded_tokens, hours, usd)
+
+
+def _unpriced_input(priced: Sequence[Rates]) -> list[Notice]:
+    names = [
+        rates.model.name
+        for rates in priced
+        if rates.price and not rates.by_the_hour and rates.price.usd_per_million_input_tokens is None
+    ]
+    message = f"No input price is stored for {', '.join(names)}, so prompts cost nothing here."
+    return [Notice("no-input-price", message)] if names else []
+
+
+def _tidy(usd: float) -> float:
+    """Without the last bits of binary arithmetic, so that $3.60 is 3.6."""
+    return float(f"{usd:.12g}")

@@ -1,0 +1,85 @@
+"""Which problems of two runs are the same problem. An id alone never says so."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from decimal import Decimal, InvalidOperation
+
+import numpy as np
+
+from thinkledger.schema.attempts import Problem
+from thinkledger.schema.notices import Notice
+from thinkledger.schema.outcomes import Ints
+
+_LEAST_AGREEMENT = 0.5
+"""Of the golds' agreement beyond chance (Cohen's kappa). Below it, equal golds are a coincidence."""
+
+
+@dataclass(frozen=True)
+class Pairing:
+    first: Ints
+    second: Ints
+    """With `first`, (pairs,) positions in each run's problems. Empty where the runs cannot be paired."""
+    notices: tuple[Notice, ...] = ()
+
+
+def pair_problems(first: Sequence[Problem], second: Sequence[Problem]) -> Pairing:
+    """By question where both runs have the texts, else by id; in either case the golds must agree."""
+    by_text = all(problem.question is not None for problem in (*first, *second))
+    places = [_places(problems, by_text) for problems in (first, second)]
+    shared = [(place, places[1][key]) for key, place in places[0].items() if key in places[1]]
+    golds = [(_gold(first[one]), _gold(second[other])) for one, other in shared]
+    checked = [(one, other) for one, other in golds if one is not None and other is not None]
+    differing = sum(one != other for one, other in checked)
+    if not shared:
+        return _unpaired(f"The runs share no {'question' if by_text else 'problem id'}")
+    if differing == len(shared) or (differing and not by_text and _kappa(checked) < _LEAST_AGREEMENT):
+        return _unpaired(f"{differing:,} of {len(shared):,} shared problems have another gold in each run")
+    pairs = [pair for pair, gold in zip(shared, golds, strict=True) if None in gold or gold[0] == gold[1]]
+    notices = []
+    if len(pairs) < max(len(first), len(second)):
+        message = f"Only {len(pairs):,} of the runs' {len(first):,} and {len(second):,} problems are compared"
+        reason = (
+            f"{differing:,} have another gold in each run" if differing else "the rest are in one run only"
+        )
+        notices.append(Notice("left-out", f"{message}: {reason}."))
+    if not by_text and len(checked) < len(shared):
+        message = "Problems are paired by id, and have no gold to check that the ids mean the same."
+        notices.append(Notice("pairing-unchecked", message))
+    ones, others = np.array(pairs, dtype=np.int64).T
+    return Pairing(ones, others, tuple(notices))
+
+
+def _unpaired(reason: str) -> Pairing:
+    none = np.empty(0, dtype=np.int64)
+    message = f"{reason}, so the runs are not paired: each is scored on its own problems."
+    return Pairing(none, none, (Notice("unpaired", message),))
+
+
+def _places(problems: Sequence[Problem], by_text: bool) -> dict[tuple[str, int], int]:
+    """A question that a data set repeats is paired first with first, second with second."""
+    seen: Counter[str] = Counter()
+    places = {}
+    for place, problem in enumerate(problems):
+        key = " ".join((problem.question or "").split()) if by_text else problem.id
+        places[key, seen[key]] = place
+        seen[key] += 1
+    return places
+
+
+def _gold(problem: Problem) -> str | Decimal | None:
+    """Equal for `025`, `25` and `25.0`. Anything else must be written alike, spaces aside."""
+    if problem.gold is None:
+        return None
+    text = "".join(problem.gold.split()).strip("$").casefold()
+    try:
+        number = Decimal(text)
+    except InvalidOperation:
+        return text
+    return number if number.is_finite() else text
+
+
+def _kappa(golds: Sequence[tuple[object, object]]) -> float:
+    ones, others = (Counter(side) for side in zip(*golds, strict=True))
+    chance = sum(count * others[gold] for gold, count in ones.items()) / len(golds) ** 2
+    return (sum(one == other for one, other in golds) / len(golds) - chance) / (1 - chance)
