@@ -85,7 +85,7 @@ def find_text(text: str) -> Found | None:
     whole = text.strip()
     if bold := _BOLD.findall(whole.rpartition("\n")[2]):
         return Found(bold[-1], "phrase")
-    return Found(whole, "given") if 0 < len(whole) <= _LONGEST_BARE_ANSWER and "\n" not in whole else None
+    return Found(whole, "phrase") if 0 < len(whole) <= _LONGEST_BARE_ANSWER and "\n" not in whole else None
 
 
 def statements(text: str) -> Iterator[tuple[str, str]]:

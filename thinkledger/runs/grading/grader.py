@@ -68,7 +68,7 @@ class Grader:
         self, answer: str, rule: str, gold: str, answer_type: AnswerType, choices: tuple[str, ...]
     ) -> Verdict:
         if not answer:
-            return self._no_answer
+            return self._no_answer._replace(extraction=rule)
         if answer_type in ("math", "text"):
             status = compare(answer, gold, self._prover)
             return Verdict(status, answer, read_answer(answer).canonical, rule, self.version)
