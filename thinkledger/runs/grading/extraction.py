@@ -41,6 +41,10 @@ _NUMBER = re.compile(
     rf"(?:/(?:{_FACTOR})++)?(?:[eE][-+]?\d+| ?(?:[x×*]|\\times) ?10\^(?:{_GROUP}|-?\d+))?"
     r"(?: ?\\?%| (?:percent|thousand|million|billion|trillion)\b| ?[ap]\.?m\b)?"
 )
+_CLAUSE = re.compile(
+    r",? (?:because|since|which|as|but|when|if|after|i\.e)\b| \((?=[a-z]{2})|(?<=\d) \((?=\d)"
+)
+_REVIEW = re.compile(r"(?:in)?(?:correct|valid|consistent)|right|wrong|reasonable|the same", re.IGNORECASE)
 _UNIT_POWER = re.compile(r"(?:\b[a-z]{2,}|\d m|\\text\{[^{}]*\})\^\{?[23]\}?")
 _UP_TO_LAST_DIGIT = re.compile(r".*[0-9]", re.DOTALL)
 _WINDOW_CHARS = 400
@@ -122,6 +126,8 @@ def _stated_value(rest: str, *, labelled: bool) -> str | None:
     if re.match(r"(?:1[.)]|Step 1\b) *\D.*\n+\s*\S", rest):
         return None
     sentence = _sentence(rest)
+    if _REVIEW.match(sentence):
+        return None
     if re.match(r"not\b", sentence):
         return sentence
     if len(sentence) > 1 or sentence.isdigit():
@@ -135,20 +141,20 @@ def _stated_value(rest: str, *, labelled: bool) -> str | None:
     for bold in _BOLD.findall(sentence)[::-1]:
         if number := _last_number(bold):
             return number
-    if labelled:
+    if labelled and _UP_TO_LAST_DIGIT.match(rest, len(sentence)):
         return _last_number(rest) if len(rest) < 5 * _WINDOW_CHARS else None
-    return _last_number(sentence)
+    # In "After 3 days, she has 12 apples because 2 rotted", the main clause holds the answer.
+    clauses = _CLAUSE.split(re.sub(r"^(?:After|In|For|With|If|When|On|At|Since) [^,]*, ", "", sentence))
+    return next(filter(None, map(_last_number, clauses)), None)
 
 
 def _openings(rest: str, sentence: str) -> Iterator[str]:
-    """What the answer may be, longest first: the sentence, its first clause, its opening markup."""
+    """What the answer may be, longest first: its markup, or the sentence's first clause."""
     marked = _SPAN.match(rest) or _BOLD.match(rest)
     if marked and marked.end() >= len(sentence):
         yield _inside(marked)
-    clause = re.split(
-        r",? (?:because|since|which|as|so|but|when|if|for|after|i\.e)\b| \((?=[a-z]{2})", sentence
-    )[0]
-    yield clause.rstrip("!") if re.search(r"[a-z$*]!$", clause) else clause
+    # Outside a formula, a closing "!" is joy and no factorial.
+    yield _CLAUSE.split(sentence)[0].rstrip("!")
     if marked:
         yield _inside(marked)
 

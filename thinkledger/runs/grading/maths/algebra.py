@@ -5,6 +5,7 @@ import json
 import signal
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import sympy
@@ -19,9 +20,22 @@ def same_values(answers: Sequence[Any], golds: Sequence[Any]) -> bool | None:
     """Whether two lists of our own trees are equal, item by item."""
     for answer, gold in zip(answers, golds, strict=True):
         difference = _expression(*answer) - _expression(*gold)
+        if _is_ever_nonzero(difference):
+            return False
         if difference != 0 and sympy.simplify(difference) != 0 and not (zero := difference.equals(0)):
             return None if zero is None else False
     return True
+
+
+def _is_ever_nonzero(difference: Any) -> bool:
+    """Looks far from the origin, where a corner such as that of |x − 500| may lie."""
+    symbols = sorted(difference.free_symbols, key=str)
+    for far in (sympy.Rational(10**7 + 1, 7), sympy.Rational(-(10**7) - 1, 7)) if symbols else ():
+        with suppress(sympy.PrecisionExhausted):
+            value = difference.evalf(strict=True, subs={one: far + step for step, one in enumerate(symbols)})
+            if value.is_finite and value.is_zero is False:
+                return True
+    return False
 
 
 def same_latex(answer: str, gold: str) -> bool:

@@ -20,6 +20,9 @@ _TOKEN = re.compile(
     r"\d*\.\d*(?:\\overline ?(?:\{\d+\}|\d)|\d\.\.\.)|\d+ \d+/\d+(?![\d.^])"
     r"|(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,3}(?!\d))?|\\?[a-zA-Z]+|\S"
 )
+_PROSE = re.compile(
+    r"(?<![\\\w])(?:is|it|of|to|in|on|so|we|he|be|no|or|the|she|has|was|are|and|for|not|[A-Z][a-z]{2}) "
+)
 _BRACKETS = {"(": ")", "[": "]", "{": "}", "|": "|", r"\lfloor": r"\rfloor", r"\lceil": r"\rceil"}
 _BRACKET_FUNCTIONS = {"|": "abs", r"\lfloor": "floor", r"\lceil": "ceil"}
 _ENDS = frozenset(["", "+", "-", "*", "/", ")", "]", "}", r"\rfloor", r"\rceil", r"\choose", r"\over"])
@@ -51,12 +54,14 @@ def negated(node: Node) -> Node:
 
 def parse_expression(text: str) -> Node:
     parser = _Parser(text)
-    tree = parser.sum()
+    tree = parser.group()
     parser.expect("")
     return tree
 
 
 def _tokens(text: str) -> Iterator[str]:
+    if _PROSE.search(text):
+        raise UnreadableError
     for token in _TOKEN.findall(text):
         if token in NAMES:
             yield f"\\{token}"
@@ -103,7 +108,13 @@ class _Parser:
         if self._take() != token:
             raise UnreadableError
 
-    def sum(self) -> Node:
+    def group(self) -> Node:
+        node = self._sum()
+        if self._accept(r"\choose"):
+            return Node("binomial", (node, self._sum()))
+        return _quotient(node, self._sum()) if self._accept(r"\over") else node
+
+    def _sum(self) -> Node:
         terms = [self._product()]
         while self._peek() in ("+", "-"):
             terms.append(self._product())
@@ -134,6 +145,9 @@ class _Parser:
             elif self._accept("/"):
                 factors.append(Node("power", (self._signed(), number(-1))))
             elif self._factor_follows():
+                # Nobody writes 2x as x2: that is a name, or words before a number.
+                if _is_number(self._peek()) and factors[-1].operator == "symbol":
+                    raise UnreadableError
                 factors.append(self._power())
             else:
                 return factors[0] if len(factors) == 1 else Node("product", tuple(factors))
@@ -190,11 +204,7 @@ class _Parser:
 
     def _bracketed(self, opening: str) -> Node:
         outer, self._in_bars = self._in_bars, opening == "|"
-        node = self.sum()
-        if self._accept(r"\choose"):
-            node = Node("binomial", (node, self.sum()))
-        elif self._accept(r"\over"):
-            node = _quotient(node, self.sum())
+        node = self.group()
         self.expect(_BRACKETS[opening])
         self._in_bars = outer
         return Node(_BRACKET_FUNCTIONS[opening], (node,)) if opening in _BRACKET_FUNCTIONS else node

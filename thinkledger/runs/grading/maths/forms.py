@@ -58,6 +58,8 @@ class Form:
 def read_form(tidied: str, depth: int = 0) -> Form:
     if depth > MAX_DEPTH:
         raise TooComplexError
+    if "hundred and" in tidied and (spelled := number_in_words(tidied)):
+        return scalar(spelled)
     items = [form for item in list_items(tidied) for form in _alternatives(item, depth)]
     if len(items) == 1:
         return items[0]
@@ -170,7 +172,7 @@ def _relation(pieces: list[str], depth: int) -> Form:
         return read_form(terms[0], depth)
     if not signs <= {"=", r"\approx", r"\in"}:
         return _inequality(pieces, depth)
-    label = _label(terms[0])
+    label = label_in(terms[0])
     last = read_form(terms[-1], depth)
     if last.constant and (label or not terms[0]):
         return replace(last, label=label)
@@ -180,7 +182,7 @@ def _relation(pieces: list[str], depth: int) -> Form:
         return replace(last, label=label)
 
 
-def _label(text: str) -> str | None:
+def label_in(text: str) -> str | None:
     return re.sub(r"\\text|\\(?:math|vec|overline)[a-z]*|[ {}]", "", text) if _LABEL.fullmatch(text) else None
 
 
@@ -192,7 +194,7 @@ def _inequality(pieces: list[str], depth: int) -> Form:
     if not set(pieces[1::2]) <= {"<", r"\le"}:
         raise UnreadableError
     for chain in (pieces, [r"-\infty", "<", *pieces], [*pieces, "<", r"\infty"]):
-        if len(chain) == 5 and (label := _label(chain[2])):
+        if len(chain) == 5 and (label := label_in(chain[2])):
             ends = [read_form(chain[0], depth), read_form(chain[4], depth)]
             if len(pieces) == 5 or all(end.constant for end in ends):
                 return replace(_joined("[("[chain[1] == "<"], ends, "])"[chain[3] == "<"]), label=label)

@@ -8,7 +8,15 @@ from functools import lru_cache
 from typing import Literal
 
 from thinkledger.runs.grading.maths.expressions import TooComplexError, UnreadableError
-from thinkledger.runs.grading.maths.forms import Form, equation, list_items, read_form, scalar, sides
+from thinkledger.runs.grading.maths.forms import (
+    Form,
+    equation,
+    label_in,
+    list_items,
+    read_form,
+    scalar,
+    sides,
+)
 from thinkledger.runs.grading.maths.notation import plain_words, tidy
 from thinkledger.runs.grading.maths.units import PERCENT, split_unit
 from thinkledger.schema.names import content_hash
@@ -55,7 +63,8 @@ def read_answer(text: str) -> Reading:
             others.append(attempt())
     if form.key.startswith("=") and len(sides(tidied)) == 3:
         with suppress(UnreadableError, TooComplexError):
-            return Reading(form, tuple(others), read_form(sides(tidied)[-1]))
+            left, _, right = sides(tidied)
+            return Reading(form, tuple(others), replace(read_form(right), label=label_in(left)))
     return Reading(form, tuple(others))
 
 
@@ -90,8 +99,8 @@ def _other_meanings(text: str, form: Form) -> Iterator[Callable[[], Form]]:
         yield lambda: scalar(text)
     if len(pieces) == 3 and pieces[1] == "=":
         yield lambda: equation(pieces[0], pieces[2])
-        if re.fullmatch(r"\\?[a-zA-Z]+(?:_\S+|\^\{-1\})?(?:\(\w\))?", pieces[0]):
-            yield lambda: read_form(pieces[2])
+        if label := label_in(pieces[0]):
+            yield lambda: replace(read_form(pieces[2]), label=label)
     if len(items) > 1 and not form.label:
         yield lambda: read_form(f"({', '.join(items)})")
     if re.search(r"\d,\d{3}", text) and ", " not in text:

@@ -32,7 +32,7 @@ _BASE = re.compile(r"\(?(\d+(?:\.\d+)?)\)?(?:_\{? ?(?:\\text\{)?(\w+)\}? ?\}?| \
 _ORDINAL = re.compile(r"(?<=\d)(?:\^\{?)?(?:\\text\{)?(?:st|nd|rd|th)\b\}*")
 _POWER = r"(?:\^\{?-?\d\}?)?"
 _TAIL = re.compile(
-    rf"(?:[ /]?(?:\\text\{{[^{{}}\d]*\}}|[%¢€¤]|°(?: ?[CF]\b)?){_POWER}"
+    rf"(?:[ /]?(?:\\text\{{(?:[^{{}}\d]|\^\d)*\}}|[%¢€¤]|°(?: ?[CF]\b)?){_POWER}"
     rf"|(?:[ /]|(?<=\d))\(?[^\W\d_][^\W\d_]*+(?:[.'’-][^\W\d_]*+)*+{_POWER}\)?)$"
 )
 _MOST_UNIT_WORDS = 8
@@ -47,6 +47,8 @@ def split_unit(text: str, *, letters: bool = False) -> tuple[str, str | None]:
     if priced := _CURRENCY.fullmatch(text):
         text, unit = priced[1] + priced[3], priced[2]
     quantity, tail = _split_tail(_ORDINAL.sub("", text), letters)
+    if tail.startswith("°") and re.search(r"(?:sin|cos|tan|cot|sec|csc)\S* ?[^()]*$", quantity):
+        return text, unit
     words = re.findall(r"[^\W\d_]+|[%°¢€¤]", re.sub(TEXT, r" \1 ", tail).casefold().replace(".", ""))
     if _NO_UNITS.match(" ".join(words)):
         return text, unit
