@@ -24,8 +24,9 @@ class Overthinking:
 def read_probes(attempts: RunAttempts, ends: Answers, probe_tokens: float) -> tuple[list[Probe], bool]:
     """The probes made before each trace's end, and whether any had to be priced at `probe_tokens`."""
     run, end = attempts.run, attempts.full_budget
-    cut_from_one_trace = run.settings.get("share", True) and (end == NATURAL or isinstance(end, int))
-    if not cut_from_one_trace:
+    # A chat service, or a sweep that shares nothing, generates each budget anew.
+    cut_from_one_trace = run.origin == "import" or run.settings.get("share", False)
+    if not cut_from_one_trace or (isinstance(end, str) and end != NATURAL):
         return [], False
     probes, assumed = [], False
     for budget in attempts.token_budgets:

@@ -75,4 +75,5 @@ def _times_seen(values: Ints) -> Ints:
     counts = np.bincount(keys)
     seen = np.empty_like(keys)
     seen[order] = np.arange(1, len(keys) + 1) - np.repeat(np.cumsum(counts) - counts, counts)
-    return seen.reshape(n_rows, width)
+    table: Ints = seen.reshape(n_rows, width)
+    return table

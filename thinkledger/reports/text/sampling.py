@@ -17,6 +17,16 @@ def whole(count: float | None) -> int | None:
     return None if count is None else round(count)
 
 
+def print_columns(columns: dict[str, list[object]], title: str) -> None:
+    """A table of those columns that hold anything."""
+    filled = {
+        name: cells
+        for name, cells in columns.items()
+        if any(cell is not None and cell is not False for cell in cells)
+    }
+    print_table(list(filled), zip(*filled.values(), strict=True), title)
+
+
 def show_sampling(curve: SamplingCurve) -> None:
     rows = curve.rows
     columns: dict[str, list[object]] = {
@@ -31,12 +41,9 @@ def show_sampling(curve: SamplingCurve) -> None:
         "forecast": [row.forecast for row in rows],
         "1−(1−p)^k": [score_text(row.one_rate_pass_at_k) for row in rows],
     }
-    filled = {name: cells for name, cells in columns.items() if any(cells)}
     budget = "" if curve.budget is None else f", budget {curve.budget}"
     size = f"{curve.n_problems} problems × {curve.n_samples} samples{budget}"
-    print_table(
-        list(filled), zip(*filled.values(), strict=True), f"{curve.model} on {curve.benchmark}: {size}"
-    )
+    print_columns(columns, f"{curve.model} on {curve.benchmark}: {size}")
     print_line("Scores are in percent, with 95% intervals over problems.")
 
 
@@ -75,9 +82,8 @@ def _show_difficulty(difficulty: Difficulty) -> None:
         f"gain over budget {difficulty.from_budget}": [_gain(row.thinking_gain) for row in rows],
         f"gain from a vote of {difficulty.k}": [_gain(row.sampling_gain) for row in rows],
     }
-    filled = {name: cells for name, cells in columns.items() if any(cells)}
     basis = "level" if difficulty.basis == "level" else "pass rate on held-out samples"
-    print_table(list(filled), zip(*filled.values(), strict=True), f"Gains in points, by {basis}")
+    print_columns(columns, f"Gains in points, by {basis}")
 
 
 def _gain(gain: Estimate | None) -> str | None:

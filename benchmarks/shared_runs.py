@@ -1,0 +1,43 @@
+"""The reference attempts in a throw-away ledger, for the benchmarks of sampling and decisions."""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from thinkledger.ledger.connection import open_ledger
+from thinkledger.ledger.outcomes import load_outcomes
+from thinkledger.ledger.runs import list_runs
+from thinkledger.schema.outcomes import RunAttempts
+
+
+def attempts_folder(description: str | None) -> Path:
+    parser = argparse.ArgumentParser(description=description)
+    default = Path(__file__).resolve().parents[2] / "shared" / "data"
+    parser.add_argument("--data", type=Path, default=default, help="the folder that holds attempts/")
+    folder = parser.parse_args().data / "attempts"
+    if not folder.is_dir():
+        parser.error(f"{folder} is not there; pass --data")
+    return folder
+
+
+def thinkledger(db: Path, *arguments: object) -> None:
+    command = [sys.executable, "-m", "thinkledger", "--db", str(db), *map(str, arguments)]
+    if (done := subprocess.run(command, capture_output=True, text=True)).returncode:
+        sys.exit(done.stderr)
+
+
+@contextmanager
+def ingested(folder: Path, pattern: str) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as scratch:
+        db = Path(scratch) / "ledger.db"
+        thinkledger(db, "ingest", *sorted(folder.glob(pattern)))
+        yield db
+
+
+def read_runs(folder: Path, pattern: str) -> list[RunAttempts]:
+    with ingested(folder, pattern) as db, open_ledger(db) as ledger:
+        return [load_outcomes(ledger, run.id) for run in list_runs(ledger)]

@@ -1,0 +1,46 @@
+"""How far the winner's score is from its true score, as observed and as `recommend` corrects it."""
+
+import numpy as np
+
+from thinkledger.fitting.intervals import mean_score
+from thinkledger.fitting.selection.winner import Contender, Contest, corrected_interval
+
+TRIALS = 400
+CASES = {
+    "60 at 70%": ([70] * 60, 100, 0.0),
+    "60 at 70%, with the same problems hard": ([70] * 60, 100, 0.7),
+    "60 at 70%, on 30 problems": ([70] * 60, 30, 0.0),
+    "60 from 40% to 80%": (np.linspace(40, 80, 60), 100, 0.0),
+    "One at 80%, 59 at 70%": ([80] + [70] * 59, 100, 0.0),
+    "One at 90%, 59 at 60%": ([90] + [60] * 59, 100, 0.0),
+    "One at 80%, one at 70%": ([80, 70], 100, 0.0),
+}
+
+
+def trial(true_scores: np.ndarray, n_problems: int, alike: float, rng: np.random.Generator) -> list[float]:
+    """With the chance `alike`, an option's luck on a problem is that of all the others."""
+    size = (len(true_scores), n_problems)
+    luck = np.where(rng.random(size) < alike, rng.random(n_problems), rng.random(size))
+    shares = (100 * luck < true_scores[:, None]).astype(float)
+    contest = Contest([Contender(100 * row.mean(), 0, row) for row in shares])
+    winner = contest.choice()
+    seen, truth = mean_score(shares[winner]), true_scores[winner]
+    expected = contest.expected_score()
+    low, high = corrected_interval(seen.low, seen.high, seen.value - expected)
+    best_named = true_scores[[winner, *contest.tied_with(winner)]].max() == true_scores.max()
+    return [truth, seen.value, expected, low <= truth <= high, best_named]
+
+
+def main() -> None:
+    print(f"Means of {TRIALS} seeded trials, on 100 problems unless said.\n")
+    print("| Options | Winner's true score | Observed | Corrected | In interval | Best is chosen or tied |")
+    print("|---|---|---|---|---|---|")
+    for name, (true_scores, n_problems, alike) in CASES.items():
+        rng = np.random.default_rng(0)
+        trials = [trial(np.array(true_scores), n_problems, alike, rng) for _ in range(TRIALS)]
+        truth, seen, expected, covered, named = np.mean(trials, axis=0)
+        print(f"| {name} | {truth:.1f} | {seen:.1f} | {expected:.1f} | {covered:.0%} | {named:.0%} |")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""What to deploy: the options that a benchmark has, their frontiers, and a recommendation."""

@@ -1,0 +1,63 @@
+"""Gathering a benchmark's options: from its runs or, where it has none, from published points."""
+
+from thinkledger.analysis.deployment.measured import measured_candidates
+from thinkledger.analysis.deployment.options import Candidates
+from thinkledger.analysis.deployment.published import published_candidates, usable_points
+from thinkledger.analysis.evidence import load_points
+from thinkledger.analysis.prices import RateBook
+from thinkledger.ledger.catalog import descriptions
+from thinkledger.ledger.connection import Ledger
+from thinkledger.ledger.outcomes import load_outcomes
+from thinkledger.schema.catalog import Benchmark
+from thinkledger.schema.errors import ThinkledgerError
+from thinkledger.schema.notices import Notice
+from thinkledger.schema.points import Point
+
+
+def benchmark_points(
+    ledger: Ledger, benchmark: str | None, model: str | None, run: str | None
+) -> list[Point]:
+    """The points that match, all on one benchmark; at least one."""
+    points = load_points(ledger, benchmark=benchmark, model=model, run=run)
+    if not points:
+        wanted = " and ".join(repr(name) for name in (benchmark, model, run) if name)
+        raise ThinkledgerError(
+            f"No result matches {wanted} together. `thinkledger series` lists what there is."
+            if wanted
+            else f"{ledger.path} holds no results. Add some with `ingest` or `run-budget-sweep`."
+        )
+    if len(names := sorted({point.benchmark for point in points})) > 1:
+        listed = ", ".join(names[:12]) + (", …" if len(names) > 12 else "")
+        raise ThinkledgerError(
+            f"The ledger has {len(names)} benchmarks. Choose one with --benchmark: {listed}"
+        )
+    return points
+
+
+def gather_candidates(
+    ledger: Ledger, points: list[Point], *, deadline_seconds: float | None = None, seed: int = 0
+) -> Candidates:
+    """`points` come from `benchmark_points`. Runs and published points are never ranked together."""
+    name, book = points[0].benchmark, RateBook(ledger)
+    benchmark = descriptions(ledger, Benchmark).get(name, Benchmark(name=name))
+    if run_ids := sorted({point.run_id for point in points if point.run_id is not None}):
+        runs = [load_outcomes(ledger, run_id) for run_id in run_ids]
+        members, notices = measured_candidates(runs, book, deadline_seconds, seed)
+        if any(point.run_id is None for point in points):
+            message = (
+                "Published points are left out, because there are runs. --model finds a model without any."
+            )
+            notices.append(Notice("published-left-out", message))
+    else:
+        usable, notices = usable_points(points)
+        members = published_candidates(usable, book, benchmark.n_problems, deadline_seconds)
+        notices.append(
+            Notice(
+                "published-only",
+                "There are no runs, so this rests on published scores. Their prompts and graders differ,"
+                " and they cannot be paired.",
+            )
+        )
+    if benchmark.contamination:
+        notices.append(Notice("contaminated", f"{name}: {benchmark.contamination}"))
+    return Candidates(name, "measured" if run_ids else "published", members, notices)

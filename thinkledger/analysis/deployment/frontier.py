@@ -1,0 +1,159 @@
+"""Pareto frontiers over each kind of cost, and the synthesis's price-only one: the `frontier` command."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+from typing import get_args
+
+from thinkledger.analysis.deployment.candidates import benchmark_points, gather_candidates
+from thinkledger.analysis.deployment.options import (
+    Axis,
+    Candidate,
+    Candidates,
+    Evidence,
+    Option,
+    axis_assumptions,
+    unknown_cost,
+)
+from thinkledger.analysis.deployment.published import samples_of, usable_points
+from thinkledger.analysis.prices import RateBook, stale_prices
+from thinkledger.fitting.cost import TIERS, token_usd
+from thinkledger.fitting.selection.pareto import undominated
+from thinkledger.ledger.connection import Ledger
+from thinkledger.ledger.outcomes import keeping_outcomes
+from thinkledger.schema.notices import Notice
+from thinkledger.schema.points import Point
+from thinkledger.schema.vocabulary import Grade
+
+AXES: tuple[Axis, ...] = get_args(Axis)
+
+
+@dataclass(frozen=True, kw_only=True)
+class FrontierRow(Option):
+    axis: Axis
+    """The cost on which no other option is both as cheap and better."""
+
+
+@dataclass(frozen=True)
+class PriceOnlyRow:
+    """A model's best one-sample score, at what a tier's assumed tokens would cost."""
+
+    tier: str
+    model: str
+    score: float
+    usd: float
+    """For the tier's whole evaluation, as `cost` gives it."""
+    usd_per_million_output_tokens: float | None
+    price_as_of: date
+    on_frontier: bool
+    evidence: Evidence
+    grade: Grade
+    point_id: str
+
+
+@dataclass(frozen=True)
+class Frontier:
+    benchmark: str
+    evidence: Evidence
+    n_options: int
+    rows: Sequence[FrontierRow]
+    """By axis, then by rising cost."""
+    price_only: Sequence[PriceOnlyRow]
+    assumptions: Sequence[str]
+    warnings: Sequence[Notice]
+
+
+def find_frontier(
+    ledger: Ledger,
+    *,
+    benchmark: str | None = None,
+    model: str | None = None,
+    run: str | None = None,
+    axes: Sequence[Axis] = (),
+    seed: int = 0,
+) -> Frontier:
+    """Without `axes`: on every axis that has figures, and by price alone."""
+    with keeping_outcomes(ledger):
+        points = benchmark_points(ledger, benchmark, model, run)
+        candidates = gather_candidates(ledger, points, seed=seed)
+    return frontier_of(candidates, points, RateBook(ledger), axes)
+
+
+def frontier_of(
+    candidates: Candidates, points: Sequence[Point], book: RateBook, axes: Sequence[Axis] = ()
+) -> Frontier:
+    """`points` are those that the candidates were gathered from."""
+    # A scenario's dollars belong to the price-only frontier, which is labelled as one.
+    members = [one for one in candidates.members if not one.option.assumed_cost]
+    rows: list[FrontierRow] = []
+    assumptions, warnings = [], list(candidates.warnings)
+    for axis in axes or AXES:
+        best = _undominated(members, axis)
+        rows += [FrontierRow(**vars(one.option), axis=axis) for one in best]
+        assumptions += axis_assumptions(best, axis)
+        warnings += unknown_cost(members, axis) if best or axes else []
+        warnings += _doubts(best, axis)
+    price_only = [] if axes else price_only_frontier(points, book)
+    priced = [row.model for row in price_only] + [row.model for row in rows if row.axis == "usd"]
+    warnings += stale_prices(price for name in priced if (price := book.of(name).price))
+    warnings += _general_doubts(bool(rows), bool(price_only), len(candidates.members) - len(members))
+    return Frontier(
+        *(candidates.benchmark, candidates.evidence, len(members), rows, price_only, assumptions),
+        warnings=list(dict.fromkeys(warnings)),
+    )
+
+
+def price_only_frontier(points: Sequence[Point], book: RateBook) -> list[PriceOnlyRow]:
+    """The synthesis's Definition 5.5 for each tier, on one benchmark. Dominated models are kept."""
+    single = [point for point in usable_points(points)[0] if samples_of(point) == 1]
+    best = {point.model: point for point in sorted(single, key=lambda point: point.score)}
+    rows = []
+    for tier in TIERS:
+        priced = [
+            (usd, price, point)
+            for point in best.values()
+            if (price := book.of(point.model).price)
+            and (usd := token_usd(price, 0, tier.tokens * tier.samples * tier.problems)) is not None
+        ]
+        priced.sort(key=lambda entry: (entry[0], -entry[2].score))
+        frontier = undominated([usd for usd, _, _ in priced], [point.score for _, _, point in priced])
+        rows += [
+            PriceOnlyRow(
+                *(tier.name, point.model, point.score, usd, price.usd_per_million_output_tokens, price.as_of),
+                *(index in frontier, "measured" if point.measured else "published", point.grade, point.id),
+            )
+            for index, (usd, price, point) in enumerate(priced)
+        ]
+    return rows
+
+
+def _undominated(members: Sequence[Candidate], axis: Axis) -> list[Candidate]:
+    placed = [(cost, one) for one in members if (cost := one.option.cost(axis)) is not None]
+    frontier = undominated([cost for cost, _ in placed], [one.option.score for _, one in placed])
+    return [placed[index][1] for index in frontier]
+
+
+def _doubts(best: Sequence[Candidate], axis: Axis) -> list[Notice]:
+    doubts = {doubt.code: doubt for one in best for doubt in one.doubts}
+    codes = (
+        "derived-budget",
+        "budget-not-enforced",
+        "assumed-cost",
+        *["extrapolation"] * (axis == "seconds"),
+    )
+    return [doubts[code] for code in codes if code in doubts]
+
+
+def _general_doubts(has_pareto: bool, has_price_only: bool, n_without_tokens: int) -> list[Notice]:
+    messages = {
+        "selected-scores": has_pareto
+        and "A frontier picks the best of noisy scores, so they run high. `recommend` corrects for that.",
+        "price-only": has_price_only
+        and "The price-only frontier assumes that all models use the same tokens, and shows one-sample scores"
+        " in every tier. It is a scenario, not a measured cost.",
+        "no-token-counts": n_without_tokens
+        and f"{n_without_tokens} priced points give no token count, and can appear only by price.",
+        "no-frontier": not (has_pareto or has_price_only)
+        and "No option has a known cost. Ingest token counts, or set a price with `thinkledger prices`.",
+    }
+    return [Notice(code, message) for code, message in messages.items() if message]

@@ -1,0 +1,110 @@
+"""An option is one way to deploy a model, with its score and its costs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from thinkledger.analysis.prices import Rates
+from thinkledger.fitting.selection.winner import Contender
+from thinkledger.schema.catalog import LatencyProfile
+from thinkledger.schema.notices import Notice
+from thinkledger.schema.vocabulary import NATURAL, Budget, Grade
+
+Axis = Literal["tokens", "usd", "seconds", "flops"]
+Evidence = Literal["measured", "published"]
+
+_RULES = {"vote": "a vote of", "weighted-vote": "a weighted vote of", "rerank": "the best by reward of"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Option:
+    """Costs are means for one query, all its samples together; None is not known."""
+
+    model: str
+    budget: Budget | None
+    k: int
+    selection: str | None
+    method: str | None
+    style: str | None
+    score: float
+    low: float | None
+    high: float | None
+    mean_tokens: float | None
+    usd_per_1k: float | None
+    seconds: float | None
+    flops: float | None
+    deadline_chance: float | None = None
+    """In percent, where a deadline was given."""
+    assumed_cost: bool = False
+    """The dollars rest on a scenario, because the source gives no token count."""
+    evidence: Evidence
+    source: str | None
+    """The run's name, or the published point's source."""
+    point_id: str | None = None
+    grade: Grade = "A1"
+    n_problems: int | None
+
+    def cost(self, axis: Axis) -> float | None:
+        costs = {"tokens": self.mean_tokens, "usd": self.usd_per_1k, "seconds": self.seconds}
+        return self.flops if axis == "flops" else costs[axis]
+
+    def in_words(self) -> str:
+        """As in `Qwen3-4B at a budget of 8,000 tokens with a vote of 4 samples`."""
+        conditions = ", ".join(word for word in (self.method, self.style) if word)
+        model = f"{self.model} ({conditions})" if conditions else self.model
+        if isinstance(self.budget, int):
+            model += f" at a budget of {self.budget:,} tokens"
+        elif self.budget:
+            model += " at its natural length" if self.budget == NATURAL else f" at the setting {self.budget}"
+        rule = _RULES.get(self.selection or "", "")
+        samples = f"{rule} {self.k:,} samples".strip() if self.k > 1 else "one sample"
+        return f"{model} with {samples}"
+
+
+@dataclass(frozen=True)
+class Candidate:
+    option: Option
+    contender: Contender
+    rates: Rates
+    doubts: tuple[Notice, ...] = ()
+    """To be said if this one is chosen."""
+
+
+@dataclass(frozen=True)
+class Candidates:
+    benchmark: str
+    evidence: Evidence
+    members: Sequence[Candidate]
+    warnings: Sequence[Notice]
+
+
+def axis_assumptions(members: Sequence[Candidate], axis: Axis) -> list[str]:
+    """What the members' figures on `axis` rest on, one sentence for each model."""
+    if axis == "tokens":
+        return []
+    rates = {one.option.model: one.rates for one in members if one.option.cost(axis) is not None}
+    return [f"{model}: {words}" for model, own in rates.items() if (words := own.assumption(axis))]
+
+
+def unknown_cost(members: Sequence[Candidate], axis: Axis, fate: str = "Left out") -> list[Notice]:
+    """Says which options have no figure on `axis`, and so cannot be placed on it."""
+    lacking = [one for one in members if one.option.cost(axis) is None]
+    if not lacking:
+        return []
+    models = list(dict.fromkeys(one.option.model for one in lacking))
+    named = ", ".join(models[:3]) + (f" and {len(models) - 3} more" if len(models) > 3 else "")
+    rates = lacking[0].rates
+    if axis == "tokens" or rates.assumption(axis):
+        remedy = "Their token counts are not known; ingest them with a tokens or mean_tokens column."
+    else:
+        remedy = rates.remedy(axis)
+    count = f"{len(lacking):,} of {len(members):,} options"
+    return [Notice(f"unknown-{axis}", f"{fate} for lack of a figure in {axis}: {count} ({named}). {remedy}")]
+
+
+def latency_extrapolation(profile: LatencyProfile) -> Notice:
+    return Notice(
+        "extrapolation",
+        f"Speed was measured up to {profile.max_prompt_tokens:,} prompt and {profile.max_output_tokens:,}"
+        " output tokens. These requests go past that, so their seconds are extrapolated and may be too low.",
+    )

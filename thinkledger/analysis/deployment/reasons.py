@@ -1,0 +1,80 @@
+"""A recommendation's reason, in two plain sentences."""
+
+import math
+from collections.abc import Sequence
+
+from thinkledger.analysis.deployment.limits import Limits
+from thinkledger.analysis.deployment.options import Axis, Option
+
+_NAMES: dict[Axis, str] = {"tokens": "token count", "usd": "price", "seconds": "latency profile"}
+
+
+def why(option: Option, n_options: int, limits: Limits, axis: Axis) -> str:
+    within = limits.in_words()
+    if n_options == 1:
+        merit = f"it is the only option{within}"
+    elif limits.min_score is None:
+        merit = f"it scores best of the {n_options:,} options{within}"
+    elif option.cost(axis) is None:
+        merit = f"it reaches {limits.min_score:g}%{within}, which no option of known cost does"
+    else:
+        merit = f"it is the cheapest option{within} to reach {limits.min_score:g}%"
+    costs = _costs(option)
+    return f"Run {option.in_words()}: {merit}{f', and takes {costs}' if costs else ''}."
+
+
+def how_sure(
+    option: Option, score: float, low: float | None, high: float | None, ties: Sequence[Option], axis: Axis
+) -> str:
+    sentence = f"Expect {score:.1f}%"
+    if low is not None and high is not None:
+        sentence += f" (95% interval {low:.1f} to {high:.1f})"
+    if f"{score:.1f}" != f"{option.score:.1f}":
+        sentence += f", not the {option.score:.1f}% that it showed, as luck helps to pick a winner"
+    if not ties:
+        return f"{sentence}; no other option is tied with it."
+    others = "1 other option" if len(ties) == 1 else f"{len(ties):,} other options"
+    sentence += f"; the evidence cannot tell it from {others}"
+    cheapest, own = ties[0].cost(axis), option.cost(axis)
+    if cheapest is not None and own is not None and cheapest < own:
+        cheaper = f"{ties[0].in_words()} at {_cost(ties[0], axis)} and {ties[0].score:.1f}%"
+        sentence += f", the cheapest being {cheaper}" if len(ties) > 1 else f", {cheaper}"
+    return f"{sentence}."
+
+
+def nothing_fits(options: Sequence[Option], limits: Limits) -> str:
+    if not options:
+        return "Nothing can be recommended. No score on this benchmark may be used: the warnings say why."
+    least = []
+    for axis in limits.axes:
+        known = [option for option in options if option.cost(axis) is not None]
+        if not known:
+            return f"Nothing is known to fit{limits.in_words()}. No option has the {_NAMES[axis]} to tell by."
+        best = min(known, key=lambda option: option.cost(axis) or 0)
+        if axis == "seconds":
+            best = max(known, key=lambda option: (option.deadline_chance, -(option.seconds or 0)))
+        least.append(f"{_cost(best, axis)} ({best.in_words()})")
+    return f"Nothing fits{limits.in_words()}. The least that any option takes is {' and '.join(least)}."
+
+
+def nothing_reaches(best: Option, expected: float, limits: Limits) -> str:
+    return (
+        f"Nothing{limits.in_words()} can be expected to reach {limits.min_score:g}%. The best is"
+        f" {best.in_words()}, which showed {best.score:.1f}% and is expected to score {expected:.1f}%."
+    )
+
+
+def _costs(option: Option) -> str:
+    known = [_cost(option, axis) for axis in _NAMES if option.cost(axis) is not None]
+    return " and ".join(filter(None, (", ".join(known[:-1]), *known[-1:])))
+
+
+def _cost(option: Option, axis: Axis) -> str:
+    cost = option.cost(axis) or 0
+    if axis == "tokens":
+        return f"{cost:,.0f} tokens a query"
+    figure = f"{cost:,.0f}" if cost >= 100 else f"{cost:.3g}"
+    if axis == "usd":
+        return f"{'an assumed ' if option.assumed_cost else ''}${figure} per 1,000 queries"
+    chance = option.deadline_chance
+    return f"{figure} s" if chance is None else f"{figure} s, on time for {math.floor(chance)}% of queries"

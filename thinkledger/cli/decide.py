@@ -1,0 +1,76 @@
+"""`frontier` and `recommend`: which options are worth their cost, and which one to deploy."""
+
+from typing import Any
+
+import click
+
+from thinkledger.cli import options
+from thinkledger.cli.output import emit
+
+
+@click.command()
+@options.benchmark
+@options.model
+@options.run
+@click.option(
+    "--axis",
+    "axes",
+    type=options.CommaList(click.Choice(["tokens", "usd", "seconds", "flops"])),
+    default=(),
+    metavar="tokens,usd,seconds,flops",
+    help="Only the Pareto frontiers over these costs.",
+)
+@options.seed
+@options.db
+@options.as_json
+def frontier(db: str | None, as_json: bool, **question: Any) -> None:
+    """List the options that no cheaper option beats.
+
+    Thinking longer and sampling more share one Pareto frontier, over tokens, dollars, seconds and FLOPs.
+    The price-only frontier of the three cost tiers follows.
+
+    \b
+    Example:
+      thinkledger frontier --benchmark aime24
+    """
+    from thinkledger.analysis.deployment.frontier import find_frontier
+    from thinkledger.ledger.connection import open_ledger
+    from thinkledger.reports.text.decisions import show_frontier
+
+    with open_ledger(db) as ledger:
+        found = find_frontier(ledger, **question)
+    emit(found, as_json, show_frontier)
+
+
+@click.command()
+@options.benchmark
+@options.model
+@options.run
+@click.option(
+    "--max-tokens", type=options.POSITIVE, help="Mean tokens generated for a query, all samples together."
+)
+@click.option("--max-usd-per-1k", type=options.POSITIVE, help="Mean dollars for 1,000 queries.")
+@click.option("--max-seconds", type=options.POSITIVE, help="A deadline that 95% of queries must meet.")
+@click.option(
+    "--min-score", type=options.Number(0, 100), help="Find the cheapest option that reaches this, in percent."
+)
+@options.seed
+@options.db
+@options.as_json
+def recommend(db: str | None, as_json: bool, **question: Any) -> None:
+    """Choose the model, prompt, budget and samples to deploy under a limit.
+
+    Uses your runs or, where a benchmark has none, published points. The expected score is corrected for
+    picking the winner, and the options that are tied with it are named.
+
+    \b
+    Example:
+      thinkledger recommend --benchmark aime24 --max-tokens 8000
+    """
+    from thinkledger.analysis.deployment.recommend import recommend
+    from thinkledger.ledger.connection import open_ledger
+    from thinkledger.reports.text.decisions import show_recommendation
+
+    with open_ledger(db) as ledger:
+        recommendation = recommend(ledger, **question)
+    emit(recommendation, as_json, show_recommendation)

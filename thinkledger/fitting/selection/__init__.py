@@ -1,0 +1,1 @@
+"""Choosing among options: who is undominated, what the winner is really worth, and who is on time."""
