@@ -41,7 +41,7 @@ def report(
     \b
     thinkledger report -o report.html --max-tokens 4000
     """
-    from thinkledger.analysis.report.answers import Limits
+    from thinkledger.analysis.deployment.limits import Limits
     from thinkledger.analysis.report.scope import Filters
     from thinkledger.ledger.connection import open_ledger
     from thinkledger.reports.publish import write_report

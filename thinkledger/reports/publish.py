@@ -10,16 +10,15 @@ from typing import Any
 import altair as alt
 import vl_convert
 
-from thinkledger.analysis.report.answers import Limits
+from thinkledger.analysis.deployment.limits import Limits
 from thinkledger.analysis.report.gather import find_figure, gather_report
-from thinkledger.analysis.report.scope import Filters
+from thinkledger.analysis.report.scope import EVERYTHING, NO_LIMITS, Filters
 from thinkledger.ledger.connection import Ledger
 from thinkledger.reports.charts import draw_alone
 from thinkledger.reports.charts.theme import Palette
 from thinkledger.reports.page import VEGA_LITE_VERSION, render_page
 from thinkledger.schema.errors import ThinkledgerError
 from thinkledger.schema.notices import Notice
-from thinkledger.schema.plain import plain
 from thinkledger.schema.progress import Progress, silent
 
 CHART_SUFFIXES = (".svg", ".png", ".pdf", ".json")
@@ -51,8 +50,8 @@ class NamedChart:
 def write_report(
     ledger: Ledger,
     path: str | os.PathLike[str],
-    filters: Filters = Filters(),
-    limits: Limits = Limits(),
+    filters: Filters = EVERYTHING,
+    limits: Limits = NO_LIMITS,
     *,
     seed: int = 0,
     progress: Progress = silent,
@@ -67,11 +66,11 @@ def write_report(
 
 
 def make_chart(
-    ledger: Ledger, name: str, filters: Filters = Filters(), *, tier: str = "medium", seed: int = 0
+    ledger: Ledger, name: str, filters: Filters = EVERYTHING, *, tier: str = "medium", seed: int = 0
 ) -> NamedChart:
     """`name` is a kind, as in `curves`, or one chart of it, as in `curves/aime-2024-tokens`."""
     found = find_figure(ledger, name, filters, tier=tier, seed=seed)
-    chart = draw_alone(found.figure, Palette(found.models, found.peers))
+    chart = draw_alone(found.figure, Palette(found.models, [found.figure]))
     return NamedChart(found.figure.name, chart, (*found.warnings, *found.figure.warnings))
 
 
@@ -79,7 +78,7 @@ def write_chart(
     ledger: Ledger,
     name: str,
     path: str | os.PathLike[str],
-    filters: Filters = Filters(),
+    filters: Filters = EVERYTHING,
     *,
     tier: str = "medium",
     seed: int = 0,
@@ -91,7 +90,7 @@ def write_chart(
             f"{file}: the name must end in {', '.join(CHART_SUFFIXES)} to choose a format."
         )
     made = make_chart(ledger, name, filters, tier=tier, seed=seed)
-    _write_whole(file, _converted(plain(made.chart.to_dict()), file.suffix.lower()))
+    _write_whole(file, _converted(made.chart.to_dict(), file.suffix.lower()))
     return WrittenChart(file, made.name, made.warnings)
 
 

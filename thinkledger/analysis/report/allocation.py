@@ -142,7 +142,13 @@ def _policy_lines(model: str, rows: Sequence[PolicyRow], origin: Origin) -> tupl
 
 def _policy_words(allocation: Allocation) -> str:
     baseline = next(row for row in allocation.rows if row.policy == allocation.baseline)
-    return f"{baseline.policy} scores {baseline.score:.1f}% (95% interval {baseline.low:.1f}–{baseline.high:.1f})."
+    interval = f"95% interval {baseline.low:.1f}–{baseline.high:.1f}"
+    words = f"{baseline.policy} scores {baseline.score:.1f}% ({interval})."
+    if allocation.overthinking:
+        words += (
+            f" {allocation.overthinking.token_percent:.0f}% of tokens come after the answer last changed."
+        )
+    return words
 
 
 def difficulty_figures(scope: Scope) -> Iterator[Figure]:

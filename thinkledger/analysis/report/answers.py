@@ -1,34 +1,114 @@
 """What to run on each benchmark, where its returns stop, and how sure that is."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
 
+from thinkledger.analysis.deployment import reasons
+from thinkledger.analysis.deployment.limits import Limits
+from thinkledger.analysis.deployment.options import Option
+from thinkledger.analysis.deployment.recommend import Recommendation, recommendation_of
 from thinkledger.analysis.report.contents import Answer
+from thinkledger.analysis.report.marks import short_name, title
 from thinkledger.analysis.report.scope import Scope
+from thinkledger.schema.notices import Notice
+from thinkledger.schema.points import Series
+from thinkledger.schema.vocabulary import NATURAL
+
+# The card says these in its own words.
+_SAID_ANYWAY = ("nothing-fits", "published-left-out")
 
 
-@dataclass(frozen=True)
-class Limits:
-    """Those of `recommend`."""
-
-    max_tokens: float | None = None
-    max_usd_per_1k: float | None = None
-    max_seconds: float | None = None
-    min_score: float | None = None
-
-    @property
-    def words(self) -> str:
-        given = (
-            self.max_tokens and f"at most {self.max_tokens:,.8g} tokens a query",
-            self.max_usd_per_1k and f"at most ${self.max_usd_per_1k:,.8g} for 1,000 queries",
-            self.max_seconds and f"at most {self.max_seconds:,.8g} seconds a query",
-            self.min_score is not None and f"the cheapest that scores {self.min_score:g}% or more",
-        )
-        if any(given):
-            return f"Limits: {'; '.join(str(limit) for limit in given if limit)}."
-        return (
-            "No limit was given. Set one with --max-tokens, --max-usd-per-1k, --max-seconds or --min-score."
-        )
+def limit_words(limits: Limits) -> str:
+    goal = "The best score" if limits.min_score is None else f"The cheapest way to {limits.min_score:g}%"
+    if limits == Limits():
+        flags = "`--max-tokens`, `--max-usd-per-1k`, `--max-seconds` or `--min-score`"
+        return f"{goal}, whatever it costs: no limit was given. Set one with {flags}."
+    return f"{goal}{limits.in_words()}."
 
 
-def gather_answers(scope: Scope, limits: Limits) -> tuple[Answer, ...]:
-    return ()
+def gather_answers(scope: Scope) -> tuple[Answer, ...]:
+    """Measured benchmarks first; then those on which something fits."""
+    answers = [
+        _answer(scope, recommendation_of(scope.candidates(benchmark), scope.limits, scope.seed))
+        for benchmark, points in scope.benchmarks.items()
+        if any((point.unit, point.kind) == ("percent", "level") for point in points)
+    ]
+    return tuple(sorted(answers, key=lambda answer: (not answer.measured, answer.model is None)))
+
+
+def _answer(scope: Scope, advice: Recommendation) -> Answer:
+    choice, axis = advice.choice, advice.cheapest_by or "tokens"
+    reason, certainty = advice.reason, ""
+    if choice and advice.score is not None:
+        reason = reasons.why(choice, advice.n_within_limits, advice.limits, axis)
+        certainty = reasons.how_sure(choice, advice.score, advice.low, advice.high, advice.ties, axis)
+    returns, doubts = _returns(scope, advice)
+    warnings = [notice for notice in advice.warnings if notice.code not in _SAID_ANYWAY]
+    return Answer(
+        benchmark=advice.benchmark,
+        measured=advice.evidence == "measured",
+        model=advice.model,
+        setting=_setting(choice) if choice else "",
+        score=advice.score,
+        low=advice.low,
+        high=advice.high,
+        reason=" ".join((reason, *advice.assumptions)),
+        returns=returns,
+        certainty=certainty,
+        warnings=tuple(dict.fromkeys((*warnings, *doubts))),
+    )
+
+
+def _setting(choice: Option) -> str:
+    budget = f"up to {choice.budget:,} tokens" if isinstance(choice.budget, int) else choice.budget
+    rule = choice.selection if choice.selection != "single" else None
+    samples = f"{choice.k:,} samples" + (f", {rule}" if rule else "") if choice.k > 1 else "1 sample"
+    return title(choice.method, choice.style, "no cap" if budget == NATURAL else budget, samples)
+
+
+def _returns(scope: Scope, advice: Recommendation) -> tuple[tuple[str, ...], list[Notice]]:
+    """Along each axis of the choice; failing that, along the longest curve that the benchmark has."""
+    measured = advice.evidence == "measured"
+    curves = [
+        series
+        for series in scope.series
+        if (series.benchmark, series.measured) == (advice.benchmark, measured)
+        and (measured or len(series.points) > 1)
+        and all(point.selection != "verifier" and not point.subset for point in series.points)
+    ]
+    curves.sort(key=lambda series: -sum(not point.disputed for point in series.points))
+    own = _curves_of(advice.choice, curves) if advice.choice else []
+    for chosen in (own, *([series] for series in curves)):
+        found = [(series, scope.read(series).returns) for series in chosen]
+        if known := [(series, returns) for series, returns in found if returns.stop.status != "unknown"]:
+            sentences = (
+                f"{_subject(series, series in own)} {returns.stop.sentence}" for series, returns in known
+            )
+            doubts = [
+                notice for _, returns in known for notice in returns.warnings if notice.code != "no-dollars"
+            ]
+            return tuple(sentences), doubts
+    if curves:
+        return (scope.read(curves[0]).returns.stop.sentence,), []
+    return (
+        "Not known: no model has scores at two budgets. `thinkledger run-budget-sweep` measures them.",
+    ), []
+
+
+def _curves_of(choice: Option, curves: Sequence[Series]) -> list[Series]:
+    if choice.evidence == "published":
+        return [one for one in curves if any(point.id == choice.point_id for point in one.points)]
+    own = [one for one in curves if one.points[0].exact_location == choice.source]
+    rule = choice.selection if choice.k > 1 else "vote"
+    sampled = [one for one in own if one.proxy == "C_samp" and one.points[-1].selection == rule]
+    at_budget = [
+        one for one in sampled if choice.budget in (one.points[0].budget, one.points[0].budget_label)
+    ]
+    return [one for one in own if one.proxy == "C_tok"] + (at_budget or sampled)[-1:]
+
+
+def _subject(series: Series, is_chosen: bool) -> str:
+    point = series.points[-1]
+    way = "More samples" if series.proxy == "C_samp" else "More thinking"
+    if series.proxy == "C_samp" and point.budget:
+        way += f" of up to {point.budget:,} tokens"
+    return f"{way}." if is_chosen else f"{way}, for {short_name(series.model)}."

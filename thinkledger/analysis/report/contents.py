@@ -34,7 +34,10 @@ class Gallery:
     title: str
     caption: str
     figures: tuple[Figure, ...]
-    left_out: int = 0
+    n_opening: int
+    """How many are shown until the reader asks for others."""
+    complete: bool
+    """False if further figures were left out for length."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +69,7 @@ class Answer:
     low: float | None
     high: float | None
     reason: str
-    returns: str
+    returns: tuple[str, ...]
     certainty: str
     warnings: tuple[Notice, ...]
 

@@ -23,7 +23,7 @@ from thinkledger.analysis.report.marks import (
     title,
 )
 from thinkledger.analysis.report.readings import Reading
-from thinkledger.analysis.report.scope import Scope, grouped
+from thinkledger.analysis.report.scope import Scope, grouped, take_turns
 from thinkledger.analysis.returns import Step
 from thinkledger.schema.notices import Notice
 from thinkledger.schema.points import Series
@@ -31,11 +31,12 @@ from thinkledger.schema.vocabulary import PROXY_UNITS
 
 Slope = Literal["marginal_utility", "elasticity"]
 _MOST_FITTED_LINES = 4
+_GRAVEST = ("disputed", "mixed-selection", "budget-not-enforced", "derived-caps")
 
 # Too many lines for one figure are parted by each of these in turn, and at last by family and size.
 _PARTINGS: tuple[Callable[[Series], Hashable], ...] = (
     lambda series: len(series.points) > 2,
-    lambda series: series.measured or series.points[0].source_id,
+    lambda series: _source(series),
     lambda series: (series.points[0].method, series.points[0].style),
     lambda series: series.points[0].budget if series.proxy == "C_samp" else series.points[0].samples,
 )
@@ -86,10 +87,20 @@ def _panels(scope: Scope) -> list[tuple[str, Sequence[Series]]]:
     for name, members in grouped(drawn, lambda series: _axes_title(scope, series)).items():
         for half in grouped(members, lambda series: series.measured).values():
             parts = list(_parted(sorted(half, key=lambda series: scope.kin(series.model)), _PARTINGS))
-            panels += [(title(name, _shared_words(part) if parts[1:] else None), part) for part in parts]
+            for words, alike in grouped(parts, _shared_words).items():
+                for number, part in enumerate(alike, start=1):
+                    place = f"{number} of {len(alike)}" if alike[1:] else None
+                    panels.append((title(name, words if parts[1:] else None, place), part))
+    panels.sort(key=lambda panel: (panel[1][0].measured and panel[1][0].proxy != "C_tok", -_length(panel[1])))
+    # Sources and proxies take turns, so that one large table does not fill the opening charts.
+    queues = grouped(panels, lambda panel: (_source(panel[1][0]), panel[1][0].proxy))
     return sorted(
-        panels, key=lambda panel: (panel[1][0].proxy != "C_tok" and panel[1][0].measured, -_length(panel[1]))
+        take_turns(queues.values()), key=lambda panel: (not panel[1][0].measured, _length(panel[1]) < 3)
     )
+
+
+def _source(series: Series) -> str | None:
+    return None if series.measured else series.points[0].source_id
 
 
 def _length(panel: Sequence[Series]) -> int:
@@ -122,11 +133,8 @@ def _parted(
 
 
 def _shared_words(panel: Sequence[Series]) -> str:
-    words = [labels_of(panel[:1])[0] + (f" and {len(panel) - 1} more" if panel[1:] else "")]
-    for field in ("method", "style"):
-        values = {getattr(series.points[0], field) for series in panel}
-        words += filter(None, values) if len(values) == 1 else ()
-    return ", ".join(words)
+    traits = ((_source(series), series.points[0].method, series.points[0].style) for series in panel)
+    return ", ".join(values[0] for values in zip(*traits, strict=True) if values[0] and len(set(values)) == 1)
 
 
 def _score_line(reading: Reading, label: str) -> Line:
@@ -142,16 +150,19 @@ def _score_line(reading: Reading, label: str) -> Line:
 
 
 def _merged(notices: Sequence[Sequence[Notice]], labels: Sequence[str]) -> tuple[Notice, ...]:
-    """A warning that is not about every line names those that it is about."""
+    """One of each code first. A warning that is not about every line names those that it is about."""
     owners: dict[Notice, list[str]] = {}
     for own, label in zip(notices, labels, strict=True):
         for notice in dict.fromkeys(own):
             owners.setdefault(notice, []).append(label)
+    by_code = grouped(
+        sorted(owners, key=lambda notice: notice.code not in _GRAVEST), lambda notice: notice.code
+    )
     return tuple(
         notice
-        if len(names) == len(labels)
-        else replace(notice, message=f"{'; '.join(names)}: {notice.message}")
-        for notice, names in owners.items()
+        if len(owners[notice]) == len(labels)
+        else replace(notice, message=f"{'; '.join(owners[notice])}: {notice.message}")
+        for notice in take_turns(by_code.values())
     )
 
 

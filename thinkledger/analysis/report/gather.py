@@ -1,27 +1,27 @@
 """Gathering a whole report, or one chart of it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
-from itertools import count
+from itertools import chain, count, islice
 
-from thinkledger.analysis.report.answers import Limits, gather_answers
+from thinkledger.analysis.deployment.limits import Limits
+from thinkledger.analysis.report.answers import gather_answers, limit_words
 from thinkledger.analysis.report.contents import Gallery, Gap, Report, Section
 from thinkledger.analysis.report.figures import Basis, Figure, Tiers
-from thinkledger.analysis.report.kinds import KINDS, OUTLINE, Kind
+from thinkledger.analysis.report.kinds import KINDS, OUTLINE, Kind, Part
 from thinkledger.analysis.report.scope import Filters, Scope
 from thinkledger.analysis.report.traces import gather_examples
+from thinkledger.fitting.cost import TIERS
 from thinkledger.ledger.catalog import descriptions
 from thinkledger.ledger.connection import Ledger
+from thinkledger.ledger.outcomes import keeping_outcomes
 from thinkledger.schema.catalog import Source
 from thinkledger.schema.errors import ThinkledgerError, unknown_name
 from thinkledger.schema.names import slug
 from thinkledger.schema.notices import Notice
 from thinkledger.schema.progress import Progress, silent
 from thinkledger.schema.results import Rows
-
-MOST_FIGURES = 30
-"""Of one kind in one report. `plot` reaches the rest."""
 
 
 @dataclass(frozen=True)
@@ -34,8 +34,6 @@ class ChartRow:
 @dataclass(frozen=True)
 class FoundFigure:
     figure: Figure
-    peers: Sequence[Figure]
-    """All the figures of its kind."""
     models: Sequence[str]
     warnings: Sequence[Notice]
 
@@ -43,34 +41,28 @@ class FoundFigure:
 def gather_report(
     ledger: Ledger, filters: Filters, limits: Limits, *, seed: int = 0, progress: Progress = silent
 ) -> Report:
-    scope = Scope(ledger, filters, seed)
-    progress("Choosing what to run", 0, len(OUTLINE) + 1)
-    answers = gather_answers(scope, limits)
-    sections, gaps = [], []
-    for done, part in enumerate(OUTLINE, start=1):
-        progress(part.title, done, len(OUTLINE) + 1)
-        galleries = []
-        for kind in part.kinds:
-            if figures := _figures(scope, kind):
-                left_out = len(figures[MOST_FIGURES:])
-                galleries.append(
-                    Gallery(kind.name, kind.title, kind.caption, figures[:MOST_FIGURES], left_out)
-                )
-            else:
-                gaps.append(Gap(kind.title, kind.needs, kind.command))
-        tables = tuple(table for gather in part.tables if (table := gather(scope)).rows)
-        if galleries or tables:
-            sections.append(Section(f"section-{slug(part.title)}", part.title, tuple(galleries), tables))
+    with keeping_outcomes(ledger):
+        scope = Scope(ledger, filters, limits, seed)
+        progress("Choosing what to run", 0, len(OUTLINE) + 1)
+        answers = gather_answers(scope)
+        sections = []
+        for done, part in enumerate(OUTLINE, start=1):
+            progress(part.title, done, len(OUTLINE) + 1)
+            sections.append(_section(scope, part))
+        examples = gather_examples(scope)
+    drawn = {gallery.name for section in sections for gallery in section.galleries}
     cited = {point.source_id for point in scope.points}
     return Report(
         ledger_name=ledger.path.name,
         made_on=date.today().isoformat(),
         scope=_scope_words(scope),
-        limits=limits.words,
+        limits=limit_words(limits),
         answers=answers,
-        sections=tuple(sections),
-        examples=gather_examples(scope),
-        gaps=tuple(gaps),
+        sections=tuple(section for section in sections if section.galleries or section.tables),
+        examples=examples,
+        gaps=tuple(
+            Gap(kind.title, kind.needs, kind.command) for kind in KINDS.values() if kind.name not in drawn
+        ),
         sources=tuple(source for source in descriptions(ledger, Source).values() if source.id in cited),
         models=scope.models,
         warnings=_doubts(scope),
@@ -78,37 +70,54 @@ def gather_report(
 
 
 def list_charts(ledger: Ledger, name: str | None, filters: Filters) -> Rows[ChartRow]:
+    """Of one kind, or of all."""
     kinds = KINDS.values() if name is None else [_kind(name)]
-    scope = Scope(ledger, filters)
-    figures = [figure for kind in kinds for figure in _figures(scope, kind)]
-    return Rows([ChartRow(figure.name, figure.title, figure.basis) for figure in figures])
+    with keeping_outcomes(ledger):
+        scope = Scope(ledger, filters)
+        return Rows(
+            [ChartRow(one.name, one.title, one.basis) for kind in kinds for one in _figures(scope, kind)]
+        )
 
 
 def find_figure(ledger: Ledger, name: str, filters: Filters, *, tier: str, seed: int = 0) -> FoundFigure:
     """The figure of this name or, given only a kind, its first."""
-    kind, scope = _kind(name), Scope(ledger, filters, seed)
-    figures = _figures(scope, kind)
-    if not figures:
-        where = f"for {filters}" if str(filters) else f"in {ledger.path}"
-        raise ThinkledgerError(
-            f"There is no {kind.name} chart {where}. It needs {kind.needs}: `{kind.command}`."
-        )
-    matches = [figure for figure in figures if name in (kind.name, figure.name)]
-    if not matches:
-        raise unknown_name(
-            "chart", name, (one.name for one in figures), f"`thinkledger plot {kind.name}` lists them."
-        )
-    figure = matches[0]
-    if isinstance(figure.plot, Tiers):
-        if tier not in (tiers := [one.name for one in figure.plot.tiers]):
-            raise unknown_name("tier", tier, tiers)
-        figure = replace(figure, plot=replace(figure.plot, chosen=tier))
-    several = (
-        f"This is {figure.name}, the first of {len(matches)}. `thinkledger plot {kind.name}` lists them."
+    kind, passed = _kind(name), []
+    listing = f"`thinkledger plot {kind.name}` lists them."
+    with keeping_outcomes(ledger):
+        scope = Scope(ledger, filters, seed=seed)
+        figures = _figures(scope, kind)
+        for figure in figures:
+            if name in (kind.name, figure.name):
+                several = Notice("several-charts", f"This is {figure.name}, the first of several. {listing}")
+                warnings = [several] if name == kind.name and next(figures, None) else []
+                return FoundFigure(_in_tier(figure, tier), scope.models, warnings)
+            passed.append(figure.name)
+    if passed:
+        raise unknown_name("chart", name, passed, listing)
+    where = f"for {filters}" if str(filters) else f"in {ledger.path}"
+    raise ThinkledgerError(f"There is no {kind.name} chart {where}. It needs {kind.needs}: `{kind.command}`.")
+
+
+def _in_tier(figure: Figure, tier: str) -> Figure:
+    if tier not in (tiers := [scenario.name for scenario in TIERS]):
+        raise unknown_name("tier", tier, tiers)
+    return (
+        replace(figure, plot=replace(figure.plot, chosen=tier)) if isinstance(figure.plot, Tiers) else figure
     )
-    return FoundFigure(
-        figure, figures, scope.models, [Notice("several-charts", several)] if matches[1:] else []
-    )
+
+
+def _section(scope: Scope, part: Part) -> Section:
+    galleries = []
+    for kind in part.kinds:
+        if figures := tuple(islice(_figures(scope, kind), kind.most + 1)):
+            shown = figures[: kind.most]
+            galleries.append(
+                Gallery(
+                    kind.name, kind.title, kind.caption, shown, kind.n_opening, len(shown) == len(figures)
+                )
+            )
+    tables = tuple(table for gather in part.tables if (table := gather(scope)).rows)
+    return Section(f"section-{slug(part.title)}", part.title, tuple(galleries), tables)
 
 
 def _kind(name: str) -> Kind:
@@ -118,14 +127,14 @@ def _kind(name: str) -> Kind:
     return KINDS[kind]
 
 
-def _figures(scope: Scope, kind: Kind) -> tuple[Figure, ...]:
-    """The user's own come first. Each gets a name that no other has."""
-    named: dict[str, Figure] = {}
-    for figure in sorted(kind.figures(scope), key=lambda figure: "measured" not in figure.basis):
+def _figures(scope: Scope, kind: Kind) -> Iterator[Figure]:
+    """Each is computed only when it is asked for, and gets a name that no other has."""
+    taken: set[str] = set()
+    for figure in kind.figures(scope):
         stem = f"{kind.name}/{slug(figure.title)}"
-        name = next(name for n in count(1) if (name := stem if n == 1 else f"{stem}-{n}") not in named)
-        named[name] = replace(figure, name=name)
-    return tuple(named.values())
+        name = next(name for name in chain([stem], (f"{stem}-{n}" for n in count(2))) if name not in taken)
+        taken.add(name)
+        yield replace(figure, name=name)
 
 
 def _scope_words(scope: Scope) -> str:

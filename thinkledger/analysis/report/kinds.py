@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from thinkledger.analysis.report import (
     allocation,
+    costs,
     curves,
     landscape,
     losses,
@@ -28,6 +29,9 @@ class Kind:
     needs: str
     command: str
     """One that gives what it `needs`."""
+    most: int = 12
+    """Figures in one report. `plot` reaches the rest."""
+    n_opening: int = 2
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,8 @@ _RETURNS = (
         " score at a single budget is in the rankings instead.",
         "a series of grade A1 to B with a stated budget",
         _INGEST,
+        most=40,
+        n_opening=4,
     ),
     Kind(
         "overlay",
@@ -87,9 +93,30 @@ _RETURNS = (
         "losses",
         "Where accuracy is lost",
         losses.loss_figures,
-        "What became of the attempts at each budget. More tokens can win back only those that were truncated.",
+        "What became of the attempts at each budget. More tokens can win back only those that were"
+        " truncated.",
         "attempts",
         _SWEEP,
+    ),
+)
+_COSTS = (
+    Kind(
+        "frontier",
+        "The best at each cost",
+        costs.frontier_figures,
+        "The options that no cheaper one beats, whether by thinking longer or by sampling more. The band is"
+        " their 95% interval.",
+        "two options whose tokens are known",
+        _SWEEP,
+    ),
+    Kind(
+        "cost-frontier",
+        "Price-only frontier",
+        costs.price_figures,
+        "Each model's best score with one sample, as if all used the same tokens. A band runs from a"
+        " model's cost in the low tier to its cost in the high one. The dashed line is the frontier.",
+        "a score and a price for one model",
+        "thinkledger prices",
     ),
 )
 _SAMPLING = (
@@ -106,7 +133,8 @@ _SAMPLING = (
         "budget-samples",
         "Think longer or sample more",
         allocation.budget_sample_figures,
-        "The score of a majority vote. Along a line the cost is the same, so its darkest cell is the best buy.",
+        "The score of a majority vote. Along a line the cost is the same, so its darkest cell is the best"
+        " buy.",
         "several samples at several budgets",
         f"{_SWEEP} --samples 8",
     ),
@@ -114,10 +142,11 @@ _SAMPLING = (
         "policies",
         "Adaptive policies",
         allocation.policy_figures,
-        "Policies replayed on the stored attempts. One that lies above the grey lines beats a fixed setting of"
-        " the same cost. The oracle knows the answers and cannot be deployed.",
+        "Policies replayed on the stored attempts. One that lies above the grey lines beats a fixed"
+        " setting of the same cost. The oracle knows the answers and cannot be deployed.",
         "several samples, or answers from partway through a trace",
         f"{_SWEEP} --method early-stop --samples 8",
+        most=8,
     ),
 )
 _STUDY = (
@@ -125,15 +154,15 @@ _STUDY = (
         "methods",
         "Budget methods",
         study.method_figures,
-        "direct stops at the budget. early-stop interrupts shortly before it and asks for the answer.",
-        "two methods on one model",
+        "`direct` stops at the budget. `early-stop` interrupts shortly before it and asks for the answer.",
+        "two methods on one model over the same budgets",
         f"{_SWEEP} --method direct,early-stop",
     ),
     Kind(
         "styles",
         "Prompt styles",
         study.style_figures,
-        "sbs is step by step, c2f coarse to fine, and aav answer and verify.",
+        "`sbs` is step by step, `c2f` coarse to fine, and `aav` answer and verify.",
         "two prompt styles on one model",
         f"{_SWEEP} --style sbs,c2f,aav",
     ),
@@ -141,7 +170,8 @@ _STUDY = (
         "best-style",
         "Best style",
         study.best_style_figures,
-        "The prompt style with the highest score, and that score. Hover for the others: many leads are small.",
+        "The prompt style with the highest score, and that score. Hover for the others: many leads are"
+        " small.",
         "two prompt styles at one budget",
         f"{_SWEEP} --style sbs,c2f,aav",
     ),
@@ -158,7 +188,8 @@ _STUDY = (
         "model-types",
         "Model types",
         study.model_type_figures,
-        "The best instruction, math and reasoning model of about one size, shaded by the one whose line is highest.",
+        "The best instruction, math and reasoning model of about one size, shaded by the one whose line is"
+        " highest.",
         "two types of model of about one size",
         f"{_SWEEP} --plan FILE",
     ),
@@ -176,8 +207,8 @@ _LANDSCAPE = (
         "rankings",
         "Rankings",
         landscape.ranking_figures,
-        "Each model's best score with one sample and, joined to it, its best with several. Budgets and protocols"
-        " differ from row to row. Pass@k and disputed points are left out.",
+        "Each model's best score with one sample and, joined to it, its best with several. Budgets and"
+        " protocols differ from row to row. Pass@k and disputed points are left out.",
         "two models on one benchmark",
         _INGEST,
     ),
@@ -185,7 +216,7 @@ _LANDSCAPE = (
         "size",
         "Score against model size",
         landscape.size_figures,
-        "Each model's best score with one sample, within one source.",
+        "One sample a problem, within one source, in the setting that most of its models share.",
         "two sizes of one family of models",
         _INGEST,
     ),
@@ -193,8 +224,8 @@ _LANDSCAPE = (
         "sensitivity",
         "Sensitivity to compute",
         landscape.sensitivity_figures,
-        "The most that any one series of grade A1 to B gains over its least budget. It depends on how low that"
-        " series starts. Grey is a lack of evidence, not of effect.",
+        "The most that any one series of grade A1 to B gains over its least budget. It depends on how low"
+        " that series starts. Grey is a lack of evidence, not of effect.",
         "a series with a mechanism and two budgets",
         _INGEST,
     ),
@@ -212,8 +243,9 @@ _EVIDENCE = (
 
 OUTLINE = (
     Part("Returns to compute", _RETURNS, (tables.fit_table,)),
+    Part("Cost", _COSTS, (costs.cost_table,)),
     Part("Sampling and allocation", _SAMPLING),
-    Part("Under a tight budget", _STUDY),
+    Part("Under a tight budget", _STUDY, (tables.findings_table,)),
     Part("Across models", _LANDSCAPE),
     Part("The evidence", _EVIDENCE, (tables.audit_table, tables.ledger_table)),
 )

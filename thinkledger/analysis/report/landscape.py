@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from thinkledger.analysis.deployment.published import samples_of
 from thinkledger.analysis.report.figures import Axis, Cell, Figure, Heatmap, Line, Lines, Ranking
 from thinkledger.analysis.report.marks import (
     MOST_LINES,
@@ -20,9 +21,9 @@ from thinkledger.ledger.catalog import descriptions
 from thinkledger.schema.catalog import Benchmark
 from thinkledger.schema.notices import Notice
 from thinkledger.schema.points import Point, Series
-from thinkledger.schema.vocabulary import FITTED_GRADES, GRADES, MECHANISM_NAMES
+from thinkledger.schema.vocabulary import FITTED_GRADES, GRADES, MECHANISM_NAMES, NATURAL
 
-_MOST_RANKED = 30
+_MOST_RANKED = 20
 _MOST_BENCHMARKS = 30
 _MECHANISMS = "; ".join(f"{code} {name}" for code, name in MECHANISM_NAMES.items()) + "."
 
@@ -52,10 +53,11 @@ def ranking_figures(scope: Scope) -> Iterator[Figure]:
 
 def _standing(scope: Scope) -> list[Point]:
     """Scores that a user would get: pass@k needs a verifier that knows the answer."""
+    places = {benchmark: place for place, benchmark in enumerate(scope.benchmarks)}
     return [
         point
-        for point in scope.scores
-        if not point.disputed and not (point.selection == "verifier" and _samples(point) > 1)
+        for point in sorted(scope.scores, key=lambda point: places[point.benchmark])
+        if not point.disputed and not (point.selection == "verifier" and samples_of(point) > 1)
     ]
 
 
@@ -63,14 +65,10 @@ def _contest(point: Point) -> tuple[str, str | None, str]:
     return (point.benchmark, point.subset, point.unit)
 
 
-def _samples(point: Point) -> float:
-    return (point.proxy_value if point.proxy == "C_samp" else None) or point.samples or 1
-
-
 def _bests(points: Sequence[Point]) -> list[Point]:
     """The best with one sample and, if it is higher, the best with several."""
     best = max(points, key=lambda point: point.score)
-    single = max((one for one in points if _samples(one) == 1), key=lambda point: point.score, default=best)
+    single = max((one for one in points if samples_of(one) == 1), key=lambda point: point.score, default=best)
     return [single, best] if best.score > single.score else [single]
 
 
@@ -80,7 +78,7 @@ def _ranked_rows(entries: Sequence[Sequence[Point]], mixed: bool) -> tuple[Line,
     for bests in entries:
         first = bests[0]
         label = short_name(first.model) if shared[short_name(first.model)] == 1 else first.model
-        label += f" ({_samples(first):,.0f} samples)" if _samples(first) > 1 else ""
+        label += f" ({samples_of(first):,} samples)" if samples_of(first) > 1 else ""
         label += " (measured)" if mixed and first.measured else ""
         marks = tuple(mark_of(point, point.budget_text or "default") for point in bests)
         rows.append(Line(label, first.model if first.measured else None, marks))
@@ -88,14 +86,15 @@ def _ranked_rows(entries: Sequence[Sequence[Point]], mixed: bool) -> tuple[Line,
 
 
 def size_figures(scope: Scope) -> Iterator[Figure]:
-    """Within one source, where the protocol is the same."""
+    """Within one source, and in the one setting that most of its models share."""
     sized = [
         point
         for point in _standing(scope)
-        if _samples(point) == 1 and scope.book.describe(point.model).parameters_billion
+        if samples_of(point) == 1 and scope.book.describe(point.model).parameters_billion
     ]
     by_source = grouped(sized, lambda point: (*_contest(point), None if point.measured else point.source_id))
-    for (benchmark, subset, _, source), points in by_source.items():
+    for (benchmark, subset, _, source), stated in by_source.items():
+        setting, points = max(grouped(stated, _setting).items(), key=lambda item: _coverage(item[1]))
         bests = [_bests(one)[0] for one in grouped(points, lambda point: point.model).values()]
         bests.sort(key=lambda point: scope.kin(point.model))
         families = grouped(bests, lambda point: scope.book.describe(point.model).family or point.model)
@@ -110,7 +109,19 @@ def size_figures(scope: Scope) -> Iterator[Figure]:
             lines.append(_size_line(scope, "other models", None, others))
         axis = Axis("Billions of parameters, log scale", "log")
         plot = Lines(axis, score_axis(points[0]), tuple(lines))
-        yield Figure(title(benchmark, subset, source or "your runs"), benchmark, basis_of(bests), plot)
+        yield Figure(
+            title(benchmark, subset, source or "your runs", setting), benchmark, basis_of(bests), plot
+        )
+
+
+def _setting(point: Point) -> str:
+    budget = point.budget_text if point.proxy != "C_samp" else point.budget_label or point.budget
+    parts = (point.method, point.style, None if budget == NATURAL else budget)
+    return ", ".join(str(part) for part in parts if part)
+
+
+def _coverage(points: Sequence[Point]) -> tuple[int, float]:
+    return len({point.model for point in points}), sum(point.score for point in points) / len(points)
 
 
 def _size_line(scope: Scope, label: str, subject: str | None, points: Sequence[Point]) -> Line:
@@ -182,5 +193,5 @@ def evidence_figures(scope: Scope) -> Iterator[Figure]:
         plot = Heatmap(
             Axis("Grade", "labels", GRADES), Axis("", "labels", tuple(rows.values())), "Points", cells
         )
-        name = f"{len(points):,} {'measured' if measured else 'published'} points"
-        yield Figure(name, "", basis_of(points), plot)
+        name = "Measured points" if measured else "Published points"
+        yield Figure(name, "", basis_of(points), plot, f"{len(points):,} in all.")

@@ -81,7 +81,10 @@ def line_of(series: Series, label: str, stroke: Stroke = "solid") -> Line:
 
 def labels_of(series: Sequence[Series]) -> list[str]:
     """The model's name, and no more besides than tells the lines apart."""
-    labels = [short_name(one.model) for one in series]
+    labels = [
+        short_name(one.model) + (" (disputed)" if all(point.disputed for point in one.points[:2]) else "")
+        for one in series
+    ]
     details = (
         [_steady_conditions(one) for one in series],
         [("measured" if one.measured else one.points[0].source_id or "") for one in series],

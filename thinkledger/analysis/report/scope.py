@@ -1,12 +1,15 @@
 """The part of a ledger that a report is about, read once."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import TypeVar
 
 from thinkledger.analysis.curves.data import MOST_OVER_BUDGET_PERCENT, CurveReader
+from thinkledger.analysis.deployment.candidates import gather_candidates
+from thinkledger.analysis.deployment.limits import Limits
+from thinkledger.analysis.deployment.options import Candidates
 from thinkledger.analysis.evidence import group_series, load_points
 from thinkledger.analysis.report.readings import Reading
 from thinkledger.analysis.sampling import samples_at
@@ -32,16 +35,25 @@ class Filters:
         return ", ".join(f"{name} {value}" for name, value in asdict(self).items() if value is not None)
 
 
+EVERYTHING = Filters()
+NO_LIMITS = Limits()
+
+
 class Scope:
-    def __init__(self, ledger: Ledger, filters: Filters, seed: int = 0) -> None:
+    """In every list here, what the user measured comes before what was published."""
+
+    def __init__(self, ledger: Ledger, filters: Filters, limits: Limits = NO_LIMITS, seed: int = 0) -> None:
         self.ledger = ledger
+        self.limits = limits
         self.seed = seed
         self.filters = filters
         self.reader = CurveReader(ledger)
         self.book = self.reader.rates
+        self._candidates: dict[str, Candidates] = {}
         self._readings: dict[str, Reading] = {}
         everything = load_points(ledger)
-        self.points = load_points(ledger, **asdict(filters)) if str(filters) else everything
+        matching = load_points(ledger, **asdict(filters)) if str(filters) else everything
+        self.points = sorted(matching, key=lambda point: not point.measured)
         if not self.points and str(filters):
             raise ThinkledgerError(f"No point matches {filters} together. `thinkledger series` lists them.")
         measured = {point.model for point in everything if point.measured}
@@ -70,8 +82,11 @@ class Scope:
 
     @cached_property
     def runs(self) -> list[RunAttempts]:
+        """Benchmarks take turns, and runs of many budgets lead."""
         wanted = {point.run_id for point in self.points}
-        return [self.reader.attempts(run.id) for run in list_runs(self.ledger) if run.id in wanted]
+        runs = [self.reader.attempts(run.id) for run in list_runs(self.ledger) if run.id in wanted]
+        runs.sort(key=lambda one: -len(one.budgets).bit_length())
+        return take_turns(grouped(runs, lambda one: one.run.benchmark).values())
 
     @cached_property
     def sampled_runs(self) -> list[RunAttempts]:
@@ -80,11 +95,32 @@ class Scope:
 
     @cached_property
     def sound_series(self) -> list[Series]:
-        """Less the points that may enter no summary: the disputed, and those whose budget was not enforced."""
+        """Less what enters no summary: disputed points, and those whose budget was not enforced."""
         points = (point for series in self.series for point in series.points if not point.disputed)
         return group_series(
             point for point in points if (point.over_budget_percent or 0) <= MOST_OVER_BUDGET_PERCENT
         )
+
+    @cached_property
+    def benchmarks(self) -> dict[str, list[Point]]:
+        """The points of each; those that the most sources report come first."""
+        groups = grouped(self.points, lambda point: point.benchmark).items()
+        return dict(
+            sorted(
+                groups,
+                key=lambda group: (not group[1][0].measured, -len({one.source_id for one in group[1]})),
+            )
+        )
+
+    def candidates(self, benchmark: str) -> Candidates:
+        if benchmark not in self._candidates:
+            self._candidates[benchmark] = gather_candidates(
+                self.ledger,
+                self.benchmarks[benchmark],
+                deadline_seconds=self.limits.max_seconds,
+                seed=self.seed,
+            )
+        return self._candidates[benchmark]
 
     def read(self, series: Series) -> Reading:
         if series.id not in self._readings:
@@ -100,3 +136,9 @@ def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
     for item in items:
         groups[key(item)].append(item)
     return dict(groups)
+
+
+def take_turns(queues: Iterable[Sequence[T]]) -> list[T]:
+    """The first of each queue, then the second of each, and so on."""
+    placed = [(place, item) for queue in queues for place, item in enumerate(queue)]
+    return [item for _, item in sorted(placed, key=lambda pair: pair[0])]

@@ -9,7 +9,6 @@ from typing import NamedTuple
 from thinkledger.analysis.report.figures import Axis, Cell, Figure, Heatmap, Line, Lines, Span, Stroke
 from thinkledger.analysis.report.leads import leading_spans
 from thinkledger.analysis.report.marks import (
-    MOST_LINES,
     SCORE,
     basis_of,
     chunks,
@@ -80,10 +79,16 @@ def _variants(scope: Scope, field: str) -> Iterator[Figure]:
         named.sort(key=lambda one: getattr(one.points[0], field) not in ("early-stop", "sbs"))
         for series in chunks(named):
             names = [getattr(one.points[0], field) for one in series]
-            if len(set(names)) > 1:
+            if len(set(names)) > 1 and _overlap(series):
                 labels = names if len(set(names)) == len(names) else labels_of(series)
                 lines = [line_of(*parts) for parts in zip(series, labels, cycle(_STROKES))]
                 yield _figure(setting.words, series, lines)
+
+
+def _overlap(series: Sequence[Series]) -> bool:
+    """Some two of the curves cover the same budgets; others cannot be compared."""
+    ranges = sorted([point.proxy_value or 0 for point in numeric_points(one)] for one in series)
+    return any(later[0] <= earlier[-1] for earlier, later in pairwise(ranges))
 
 
 def smaller_model_figures(scope: Scope) -> Iterator[Figure]:
@@ -103,7 +108,9 @@ def smaller_model_figures(scope: Scope) -> Iterator[Figure]:
                 )
                 figure = replace(_figure(name, pair, lines, spans), caption=_lead_words(small, spans))
                 found.append((sum(math.log(span.end / span.start) for span in spans), figure))
-    return (figure for _, figure in sorted(found, key=lambda item: -item[0]))
+    return (
+        figure for _, figure in sorted(found, key=lambda item: ("measured" not in item[1].basis, -item[0]))
+    )
 
 
 def _lead_words(size: float, spans: Sequence[Span]) -> str:

@@ -3,13 +3,15 @@
 from dataclasses import replace
 
 from thinkledger.analysis.audit import audit_ledger
+from thinkledger.analysis.comparison.findings import check_findings
 from thinkledger.analysis.evidence import group_series
 from thinkledger.analysis.report.contents import Number, Table
 from thinkledger.analysis.report.marks import origin_of, points_of
-from thinkledger.analysis.report.scope import Scope
+from thinkledger.analysis.report.scope import EVERYTHING, Scope
 from thinkledger.fitting.curves.fit import FEWEST_POINTS
 from thinkledger.schema.notices import Notice
 from thinkledger.schema.points import Point
+from thinkledger.schema.results import Rows
 
 MOST_ROWS = 4000
 
@@ -18,7 +20,9 @@ def fit_table(scope: Scope) -> Table:
     long_enough = (
         series for series in scope.series if series.measured or len(series.points) >= FEWEST_POINTS
     )
-    results = sorted((scope.read(series).fitted for series in long_enough), key=lambda one: not one.measured)
+    results = sorted(
+        (scope.read(series).fitted for series in long_enough), key=lambda one: (not one.measured, -one.n)
+    )
     rows = tuple(
         (
             *(
@@ -31,7 +35,7 @@ def fit_table(scope: Scope) -> Table:
                 number(fit.r2, ".3f"),
                 number(result.n, "d"),
                 number(fit.df, "d"),
-                number(fit.elasticity, ".3g"),
+                number(fit.elasticity, "z.3f"),
             ),
             ", ".join(dict.fromkeys(notice.code for notice in (*result.warnings, *fit.warnings))),
         )
@@ -39,11 +43,24 @@ def fit_table(scope: Scope) -> Table:
         for fit in result.fits
     )
     caption = (
-        "Least squares, unweighted. Elasticity is at the largest budget. No form is called best at seven budgets"
-        " or fewer. `thinkledger fit --series ID` gives intervals and explains the warnings."
+        "Least squares, unweighted. Elasticity is at the largest budget. No form is called best at seven"
+        " budgets or fewer. `thinkledger fit --series ID` gives intervals and explains the warnings."
     )
     headers = ("Series", "Proxy", "Form", "Parameters", "R²", "n", "df", "Elasticity", "Warnings")
     return _bounded(Table("fits", "Fits", caption, headers, rows))
+
+
+def findings_table(scope: Scope) -> Table:
+    """The findings are about several models at once, so a report on one has none."""
+    narrowed = replace(scope.filters, benchmark=None) != EVERYTHING
+    checks = (
+        Rows([])
+        if narrowed
+        else check_findings(scope.ledger, benchmark=scope.filters.benchmark, reader=scope.reader)
+    )
+    rows = tuple((check.claim, check.verdict, check.sentence) for check in checks.rows if check.n_cells)
+    caption = "The claims of the output-length study, tested on this ledger with noise allowed for."
+    return Table("findings", "Do the study's findings hold?", caption, ("Claim", "Verdict", "Evidence"), rows)
 
 
 def audit_table(scope: Scope) -> Table:
@@ -81,7 +98,7 @@ def _bounded(table: Table) -> Table:
 
 
 def ledger_table(scope: Scope) -> Table:
-    points = points_of(group_series(sorted(scope.points, key=lambda point: not point.measured)))
+    points = points_of(group_series(scope.points))
     table = Table(
         "ledger",
         "Ledger",

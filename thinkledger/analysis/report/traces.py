@@ -1,14 +1,14 @@
 """A bounded sample of problems, each with its trace, its cuts and the answers given there."""
 
 from collections.abc import Sequence
-from itertools import islice, takewhile, zip_longest
+from itertools import islice, takewhile
 from os.path import commonprefix
 
 import numpy as np
 
 from thinkledger.analysis.report.contents import Cut, Example
 from thinkledger.analysis.report.marks import budget_label
-from thinkledger.analysis.report.scope import Scope
+from thinkledger.analysis.report.scope import Scope, take_turns
 from thinkledger.ledger.attempts import load_trace, read_attempts
 from thinkledger.schema.attempts import Attempt, Problem
 from thinkledger.schema.outcomes import RunAttempts
@@ -26,13 +26,12 @@ _ANSWER_CHARACTERS = 120
 def gather_examples(scope: Scope) -> tuple[Example, ...]:
     """Runs take turns, so that a ledger of many runs shows one problem of each."""
     queues = [[(run, problem) for problem in _telling_problems(run)] for run in scope.runs if run.budgets]
-    turns = (choice for turn in zip_longest(*queues) for choice in turn if choice)
-    chosen = sorted(islice(turns, MOST_EXAMPLES), key=lambda choice: choice[0].run.id)
+    chosen = sorted(take_turns(queues)[:MOST_EXAMPLES], key=lambda choice: choice[0].run.id)
     return tuple(_example(scope, run, problem) for run, problem in chosen)
 
 
 def _telling_problems(run: RunAttempts) -> list[Problem]:
-    """By their first sample: one that becomes right, one that is lost again, one never and one always right."""
+    """By their first sample: one that becomes right, one lost again, one never and one always right."""
     outcomes = [run.at(budget) for budget in run.coarse_budgets(_MOST_CUTS) if budget in run.budgets]
     right = np.array([one.correct[:, 0] for one in outcomes])
     attempted = np.any([one.present[:, 0] for one in outcomes], axis=0)
@@ -78,7 +77,7 @@ def _cuts(trace: str, attempts: Sequence[Attempt]) -> tuple[Cut, ...]:
     for attempt in attempts:
         response, verdict, budget = attempt.response or "", attempt.verdict, attempt.budget
         # A conclusion may begin with the same characters as the rest of the trace, and is no part of it.
-        shared = len(commonprefix([trace, response[: attempt.graded_from or None]]))
+        shared = len(commonprefix([trace, response[: attempt.graded_from or None]]))  # noqa: RUF071
         if attempt.graded_from and response == trace[: len(response)]:
             shared = len(response)
         cuts.append(

@@ -1,6 +1,7 @@
 """The axes, legends, markers and tooltips that the charts share."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
 import altair as alt
@@ -12,7 +13,8 @@ Row = dict[str, Any]
 
 _NUMBER_LABEL = (
     "abs(datum.value) >= 1e15 || (datum.value && abs(datum.value) < 1e-4) ? format(datum.value, '.2~e')"
-    " : abs(datum.value) >= 1e4 ? replace(format(datum.value, '.3~s'), 'G', 'B') : format(datum.value, ',.4~r')"
+    " : abs(datum.value) >= 1e6 ? replace(format(datum.value, '.3~s'), 'G', 'B')"
+    " : format(datum.value, ',.4~r')"
 )
 _TOOLTIP = {
     "label": "Series",
@@ -31,8 +33,14 @@ def layer(name: str) -> alt.Chart:
 def assemble(layers: Sequence[alt.Chart], height: float, **datasets: list[Row]) -> alt.LayerChart:
     """Layers without rows are left out: an empty one would add an empty legend."""
     chart = alt.LayerChart(layer=[one for one in layers if datasets[one.data.name]], height=height)
-    chart.datasets = {name: rows for name, rows in datasets.items() if rows}
+    chart.datasets = {name: [_compact(row) for row in rows] for name, rows in datasets.items() if rows}
     return chart
+
+
+def _compact(row: Row) -> Row:
+    """Six digits are more than a chart can show, and halve its size."""
+    known = {key: value for key, value in row.items() if value is not None}
+    return {key: float(f"{value:.6g}") if isinstance(value, float) else value for key, value in known.items()}
 
 
 def mark_row(mark: Mark, label: str, colour: str) -> Row:
@@ -113,7 +121,7 @@ def position(axis: Axis, values: Iterable[Any], *, upright: bool = False) -> dic
         margin = max((high / low) ** 0.04, 1.05 if high > low else 2)
         low, high = low / margin, high * margin
         scale = alt.Scale(type="log", domain=[low, high], nice=False)
-        guide["values"] = _log_ticks(low, high)
+        guide["values"] = _own_ticks(numbers) or _log_ticks(low, high)
     else:
         margin = (high - low) * 0.04 or abs(high) * 0.1 or 1
         floor, ceiling = (0, 100) if axis.percent else (0 if low >= 0 else low - margin, high + margin)
@@ -130,6 +138,14 @@ def label_axis(axis: Axis) -> alt.Axis:
 def row_axis(axis: Axis) -> alt.Axis:
     """Names down the left side, which never take more than their share of a narrow chart."""
     return alt.Axis(title=axis.title or None, labelLimit=alt.ExprRef(f"{ROOM} * 0.48"), maxExtent=400)
+
+
+def _own_ticks(numbers: Sequence[float]) -> list[float]:
+    """The budgets themselves, where they are few, whole and well apart."""
+    ticks = sorted(set(numbers))
+    least_step = (ticks[-1] / ticks[0]) ** 0.11
+    apart = all(later >= earlier * least_step for earlier, later in pairwise(ticks))
+    return ticks if apart and all(tick.is_integer() and tick < 1e4 for tick in ticks) else []
 
 
 def _log_ticks(low: float, high: float) -> list[float]:

@@ -45,7 +45,7 @@ def draw_heatmap(plot: Heatmap) -> alt.LayerChart:
         _contour_lines(plot),
         layer("cells")
         .mark_text(fontSize=fits)
-        .encode(column, row, text="text:N", color=alt.Color("ink:N", scale=None), tooltip=hover),
+        .encode(column, row, text=alt.Text("text:N"), color=alt.Color("ink:N", scale=None), tooltip=hover),
     ]
     contours = [
         {"x": mark.x, "y": mark.y, "label": contour.label}
@@ -91,7 +91,7 @@ def _shading(plot: Heatmap, cells: list[Row]) -> alt.Fill:
 
 def _contour_lines(plot: Heatmap) -> alt.Chart:
     dashes = dict(zip((contour.label for contour in plot.contours), _CONTOUR_DASHES, strict=False))
-    legend = wrapping_legend(dashes, symbolStrokeColor=_CONTOUR_COLOUR, symbolSize=380, clipHeight=14)
+    legend = wrapping_legend(dashes, symbolStrokeColor=_CONTOUR_COLOUR, symbolSize=260)
     # Positions are given in pixels, because the chart's own scales are made of labels.
     return (
         layer("contours")
@@ -99,7 +99,7 @@ def _contour_lines(plot: Heatmap) -> alt.Chart:
         .encode(
             x=alt.value(alt.ExprRef(f"(datum.x + 0.5) * width / {len(plot.columns.labels)}")),
             y=alt.value(alt.ExprRef(f"(datum.y + 0.5) * height / {len(plot.rows.labels)}")),
-            order="x:Q",
+            order=alt.Order("x:Q"),
             strokeDash=alt.StrokeDash("label:N", scale=lookup(dashes), legend=legend),
         )
     )

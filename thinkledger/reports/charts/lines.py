@@ -20,6 +20,7 @@ from thinkledger.reports.charts.theme import DASHES, HEIGHT_PIXELS, Palette
 
 # Past this many points on a line, error bars become a band and markers shrink.
 _DENSE = 9
+_DOT = "M-.22,0A.22,.22,0,1,0,.22,0A.22,.22,0,1,0,-.22,0Z"
 _OWN_COLOUR = {"field": "colour", "type": "nominal", "scale": None}
 
 
@@ -38,15 +39,17 @@ def draw_lines(plot: Lines, palette: Palette) -> alt.LayerChart:
     hover = tooltip(at=plot.x.title, value=plot.y.title)
     leader = alt.Tooltip("label:N", title="Leads here")
     layers = [
-        layer("spans").mark_rect(opacity=0.13, clip=True).encode(x, fill, x2="end", tooltip=leader),
-        layer("bands").mark_area(opacity=0.13, clip=True).encode(x, low, fill, y2="high", detail="key:N"),
-        layer("bars").mark_rule(opacity=0.45, strokeWidth=1.2).encode(x, low, stroke, y2="high"),
+        layer("spans").mark_rect(opacity=0.13, clip=True).encode(x, fill, x2=alt.X2("end"), tooltip=leader),
+        layer("bands")
+        .mark_area(opacity=0.13, clip=True)
+        .encode(x, low, fill, y2=alt.Y2("high"), detail=alt.Detail("key:N")),
+        layer("bars").mark_rule(opacity=0.45, strokeWidth=1.2).encode(x, low, stroke, y2=alt.Y2("high")),
         layer("levels")
         .mark_rule(strokeDash=DASHES["dotted"], strokeWidth=1.6)
         .encode(y, stroke, tooltip=hover),
         layer("curves")
         .mark_line(strokeDash=DASHES["dashed"], strokeWidth=1.5, clip=True)
-        .encode(x, y, stroke, detail="key:N"),
+        .encode(x, y, stroke, detail=alt.Detail("key:N")),
         _keyed_lines(plot.lines, colours).encode(x, y),
         markers("points", rows["points"]).encode(x, y, tooltip=hover),
     ]
@@ -73,10 +76,9 @@ def _keyed_lines(lines: Sequence[Line], colours: Sequence[str]) -> alt.Chart:
     dots = [index for index, line in enumerate(lines) if line.stroke == "none"]
     legend = wrapping_legend(
         keys,
-        symbolType=alt.ExprRef(f"indexof({dots}, datum.index) < 0 ? 'stroke' : 'M-.3,0H.3'"),
-        symbolStrokeWidth=alt.ExprRef(f"indexof({dots}, datum.index) < 0 ? 2.2 : 6"),
-        symbolSize=380,
-        clipHeight=alt.Undefined if any("\n" in key for key in keys) else 14,
+        symbolType=alt.ExprRef(f"indexof({dots}, datum.index) < 0 ? 'stroke' : '{_DOT}'"),
+        symbolStrokeWidth=alt.ExprRef(f"indexof({dots}, datum.index) < 0 ? 2.2 : 4"),
+        symbolSize=260,
     )
     dashes = {key: DASHES[line.stroke] for key, line in zip(keys, lines, strict=True)}
     return (

@@ -35,8 +35,8 @@ def draw_ranking(plot: Ranking, palette: Palette) -> alt.LayerChart:
         layer("zero").mark_rule(color=GREY).encode(value),
         layer("bars")
         .mark_rule(opacity=0.2, strokeWidth=5)
-        .encode(alt.X("low", **along), names, alt.Stroke("colour:N", scale=None), x2="high"),
-        layer("links").mark_rule(color=MUTED, strokeWidth=1.2).encode(value, names, x2="end"),
+        .encode(alt.X("low", **along), names, alt.Stroke("colour:N", scale=None), x2=alt.X2("high")),
+        layer("links").mark_rule(color=MUTED, strokeWidth=1.2).encode(value, names, x2=alt.X2("end")),
         markers("points", points).encode(value, names, tooltip=tooltip(x="Setting", value=plot.axis.title)),
     ]
     height = max(len(plot.rows) * _ROW_PIXELS, min(len(plot.rows) * 2 * _ROW_PIXELS, 160))

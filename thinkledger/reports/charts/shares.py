@@ -34,7 +34,7 @@ def draw_shares(plot: Shares) -> alt.LayerChart:
                 "y:Q", scale=alt.Scale(domain=[0, 100]), axis=alt.Axis(title="Attempts (%)", tickCount=5)
             ),
             fill=alt.Fill("label:N", scale=lookup(colours), legend=wrapping_legend(colours)),
-            order="order:Q",
+            order=alt.Order("order:Q"),
             tooltip=tooltip(x=plot.x.title, value="Attempts (%)"),
         )
     )

@@ -15,7 +15,7 @@ CHARACTER_PIXELS = 6.4
 INK = "#1f2933"
 MUTED = "#5f6b76"
 GREY = "#a5aeb6"
-NO_EVIDENCE = "#e9ebee"
+NO_EVIDENCE = "#ececec"
 FONT = "Helvetica Neue, Helvetica, Arial, Liberation Sans, sans-serif"
 
 # From the colour-blind safe schemes of Okabe and Ito, and of Paul Tol, less those too pale for thin lines.
@@ -31,10 +31,10 @@ COLOURS = (
     "#999933",
     "#222222",
 )
-SEQUENTIAL = ("#eef5fb", "#9ccbea", "#2f89c0", "#0a3d66")
+SEQUENTIAL = ("#d5e9f8", "#8ec3e6", "#2f89c0", "#0a3d66")
 CATEGORIES = ("#88ccee", "#eecc66", "#ee99aa", "#99ddbb", "#bbaadd", "#dddddd")
 
-DASHES: dict[Stroke, list[float]] = {"solid": [1, 0], "dashed": [6, 4], "dotted": [1.5, 3], "none": [1, 0]}
+DASHES: dict[Stroke, list[float]] = {"solid": [1, 0], "dashed": [6, 4], "dotted": [2, 2.5], "none": [1, 0]}
 MEASURED_MARKER = "measured"
 MARKERS = {
     MEASURED_MARKER: "circle",
@@ -47,7 +47,9 @@ MARKERS = {
 }
 
 # Lines of one model in one chart: the colour itself, then mixed with this share of black (−) or white (+).
-_SHADES = (0, -0.55, 0.45, -0.28, 0.22, 0.62)
+_SHADES_OF_LIGHT = (0, -0.62, -0.32, 0.35, -0.8, -0.16)
+_SHADES_OF_DARK = (0, 0.5, 0.26, 0.68, -0.6, 0.13)
+_DARK_BELOW = 260
 
 _TEXT = {
     "labelColor": MUTED,
@@ -79,7 +81,8 @@ CONFIG: dict[str, Any] = {
         "titleOrient": "left",
         "offset": 10,
         "columnPadding": 14,
-        "rowPadding": 4,
+        "rowPadding": 2,
+        "labelOffset": 6,
         "symbolLimit": 0,
         "symbolOpacity": 1,
         "layout": {"bottom": {"direction": "vertical", "margin": 6}},
@@ -122,15 +125,14 @@ class Palette:
         seen: Counter[str | None] = Counter()
         colours = []
         for subject in subjects:
-            colours.append(_mixed(self.colour(subject), _SHADES[seen[subject] % len(_SHADES)]))
+            colours.append(_shade(self.colour(subject), seen[subject]))
             seen[subject] += subject is not None
         return colours
 
 
-def _mixed(colour: str, share: float) -> str:
+def _shade(colour: str, turn: int) -> str:
     channels = bytes.fromhex(colour[1:])
-    # A dark colour has no darker shade that can be told from it.
-    if share < 0 and sum(channels) < 260:
-        share = -share * 1.25
+    shares = _SHADES_OF_DARK if sum(channels) < _DARK_BELOW else _SHADES_OF_LIGHT
+    share = shares[turn % len(shares)]
     target = 255 if share > 0 else 0
     return "#" + bytes(round(value + (target - value) * abs(share)) for value in channels).hex()

@@ -41,7 +41,10 @@ def draw_tiers(plot: Tiers, palette: Palette) -> alt.LayerChart:
         layer("points")
         .mark_rule(opacity=0.22, strokeWidth=6)
         .encode(
-            alt.X("low", **along), y, alt.Color("key:N", scale=lookup(colours), legend=legend), x2="high"
+            alt.X("low", **along),
+            y,
+            alt.Color("key:N", scale=lookup(colours), legend=legend),
+            x2=alt.X2("high"),
         ),
         layer("steps")
         .mark_line(color=MUTED, interpolate="step-after", strokeDash=DASHES["dashed"], strokeWidth=1.3)

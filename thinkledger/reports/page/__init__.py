@@ -12,7 +12,6 @@ from thinkledger.analysis.report.contents import Number, Report
 from thinkledger.analysis.report.figures import Figure
 from thinkledger.reports.charts import draw
 from thinkledger.reports.charts.theme import Palette
-from thinkledger.schema.plain import plain
 
 VEGA_LITE_VERSION = ".".join(alt.SCHEMA_VERSION.split(".")[:2])
 """The one that Altair writes for, as vl-convert names it."""
@@ -23,8 +22,10 @@ def render_page(report: Report) -> str:
     palette = Palette(report.models, report.figures)
 
     def specification(figure: Figure) -> Any:
-        # The tests validate every kind of chart; doing so here would treble the time.
-        return plain(draw(figure, palette).to_dict(validate=False))
+        # Altair would copy the rows twice and validate them, at ten times the cost. The tests do validate.
+        chart = draw(figure, palette)
+        datasets, chart.datasets = chart.datasets, alt.Undefined
+        return chart.to_dict(validate=False) | {"datasets": datasets}
 
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__name__, "."),
