@@ -17,7 +17,7 @@ def show_sweep(result: SweepResult) -> None:
             f"Stored {sum(run.new_attempts for run in result.runs):,} new attempts: {result.decoded_tokens:,}"
             f" tokens decoded and {result.prefill_tokens:,} read in {result.seconds:,.1f} s{cost}."
         )
-    else:
+    elif result.runs:
         print_line("Every attempt was stored already, so nothing was generated.")
 
 

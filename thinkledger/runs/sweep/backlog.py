@@ -18,6 +18,7 @@ from thinkledger.runs.prompts import messages
 from thinkledger.runs.sweep.identity import (
     asked_settings,
     changed_problems,
+    engine_request,
     find_stored,
     method_label,
     run_name,
@@ -66,7 +67,7 @@ def make_orders(
                 style=style,
                 grading=sweep.grading or "answer",
                 settings=settings,
-                environment=dict(engine.info.environment),
+                environment={**engine.info.environment, "request": engine_request(sweep)},
                 created_at=timestamp(),
                 state="running",
             )

@@ -3,15 +3,21 @@
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
+from thinkledger.ledger.attempts import stored_budgets
 from thinkledger.ledger.connection import Ledger
+from thinkledger.ledger.names import Names
+from thinkledger.ledger.runs import list_runs
 from thinkledger.runs.engines.interface import Engine
 from thinkledger.runs.engines.opening import open_engine
 from thinkledger.runs.problems import Dataset, load_dataset
 from thinkledger.runs.sweep.backlog import Order, make_orders
-from thinkledger.runs.sweep.results import sampling_notices
+from thinkledger.runs.sweep.identity import asked_settings, changed_problems, engine_request
+from thinkledger.runs.sweep.results import setting_notices
 from thinkledger.runs.sweep.settings import Sweep
+from thinkledger.schema.attempts import Run
 from thinkledger.schema.errors import ThinkledgerError
 from thinkledger.schema.notices import Notice
 
@@ -27,9 +33,7 @@ class Batch:
 
     @property
     def notices(self) -> list[Notice]:
-        return [
-            one for sweep, dataset in self.sweeps for one in (*dataset.warnings, *sampling_notices(sweep))
-        ]
+        return [one for sweep, dataset in self.sweeps for one in (*dataset.warnings, *setting_notices(sweep))]
 
     @contextmanager
     def open(self, ledger: Ledger) -> Iterator[tuple[Engine[Any, Any], list[Order]]]:
@@ -43,6 +47,16 @@ class Batch:
                     for order in make_orders(ledger, engine, sweep, dataset.benchmark, dataset.problems)
                 ],
             )
+
+    def stored_whole(self, ledger: Ledger) -> list[Run] | None:
+        """The runs that these very sweeps have completed before, found without the engine."""
+        runs = [
+            _complete_run(ledger, sweep, dataset, asked_settings(sweep, benchmark, method, style))
+            for sweep, dataset in self.sweeps
+            for benchmark in [Names(ledger).resolve("benchmark", dataset.benchmark)]
+            for method, style in product(sweep.method, sweep.styles)
+        ]
+        return [run for run in runs if run] if all(runs) else None
 
     def _engine(self) -> Engine[Any, Any]:
         if self.first.ray is None:
@@ -80,6 +94,23 @@ def _dataset(sweep: Sweep) -> Dataset:
     if not dataset.problems:
         raise ThinkledgerError(f"{sweep.dataset}: there are no problems to run. Check the file and --level.")
     return dataset
+
+
+def _complete_run(ledger: Ledger, sweep: Sweep, dataset: Dataset, asked: dict[str, Any]) -> Run | None:
+    for run in reversed(list_runs(ledger, origin="sweep")):
+        same = asked.items() <= run.settings.items() and run.environment.get("request") == engine_request(
+            sweep
+        )
+        if (
+            same
+            and sweep.grading in (None, run.grading)
+            and not changed_problems(ledger, run, dataset.problems)
+        ):
+            stored = stored_budgets(ledger, run.id)
+            samples = product((problem.id for problem in dataset.problems), range(sweep.samples))
+            if all(stored.get(sample, set()).issuperset(sweep.budgets) for sample in samples):
+                return run
+    return None
 
 
 def rounds(orders: Sequence[Order]) -> list[list[Order]]:

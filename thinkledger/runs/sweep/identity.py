@@ -9,7 +9,7 @@ from thinkledger.ledger.runs import list_runs, load_problems
 from thinkledger.runs.prompts import ANSWER_CUE, INTERRUPTION, INTERRUPTION_NOTICE, WAIT
 from thinkledger.runs.sweep.settings import MethodName, Sweep
 from thinkledger.schema.attempts import Problem, Run
-from thinkledger.schema.names import name_key, slug
+from thinkledger.schema.names import content_hash, name_key, slug
 
 IDENTITY_VERSION = 1
 
@@ -41,6 +41,12 @@ def asked_settings(sweep: Sweep, benchmark: str, method: MethodName, style: str)
             "cue": ANSWER_CUE,
         }
     return settings | {"share": sweep.share}
+
+
+def engine_request(sweep: Sweep) -> str:
+    """A hash of how the engine was asked for, which stands in for its identity while it cannot be reached."""
+    names = {"engine", "revision", "dtype", "base_url", "engine_options", "think_start", "think_end"}
+    return content_hash(sweep.model_dump(include=names))[:16]
 
 
 def run_name(sweep: Sweep, benchmark: str, method: MethodName, style: str) -> str:

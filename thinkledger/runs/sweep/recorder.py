@@ -4,11 +4,12 @@ A run enters the ledger with its first result: a sweep that fails at once leaves
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from queue import SimpleQueue
 from threading import Event, Thread
+from typing import Any
 
 from thinkledger.ledger.attempts import add_attempts, load_trace, read_attempts, save_traces, stored_budgets
 from thinkledger.ledger.connection import Ledger, open_ledger
@@ -16,6 +17,7 @@ from thinkledger.ledger.runs import add_problems, add_run, add_spending, traced_
 from thinkledger.runs.grading import Grader
 from thinkledger.runs.methods.job import Generation, Job, Reply
 from thinkledger.runs.sweep.backlog import Backlog
+from thinkledger.runs.sweep.identity import find_stored
 from thinkledger.runs.sweep.scheduler import Outcome, Share
 from thinkledger.schema.attempts import Attempt, Submission, Trace, Verdict
 from thinkledger.schema.errors import ThinkledgerError
@@ -81,6 +83,8 @@ class Recorder:
         run_ids, added = dict(self.run_ids), Counter[Backlog]()
         with ledger.transaction():
             for backlog, own in by_run.items():
+                if backlog not in run_ids and all(isinstance(outcome.result, Share) for outcome in own):
+                    continue
                 run_id = run_ids[backlog] = run_ids.get(backlog) or _begin(ledger, backlog)
                 if backlog.order.sweep.share:
                     traces = [(job, result) for _, job, result in own if isinstance(result, Generation)]
@@ -113,15 +117,24 @@ class Recorder:
 
 def _begin(ledger: Ledger, backlog: Backlog) -> int:
     order = backlog.order
-    run = backlog.stored or add_run(ledger, backlog.run)
+    # Looked up again, for the sake of a sweep on another machine that began it meanwhile.
+    run = find_stored(ledger, order.run.identity, order.problems)[0] or add_run(ledger, backlog.run)
     add_problems(ledger, run.id, order.problems)
     if backlog.outdated:
         _inherit(
             ledger, backlog.outdated.id, run.id, {one.id for one in order.problems} - set(backlog.changed)
         )
+    update_run(ledger, run.id, environment=_with_later(run.environment, order.run.environment))
     stored = sum(map(len, stored_budgets(ledger, run.id).values()))
     update_run(ledger, run.id, state="running", planned_attempts=stored + backlog.missing_attempts)
     return run.id
+
+
+def _with_later(first: Mapping[str, Any], now: Mapping[str, Any]) -> dict[str, Any]:
+    """A run may go on with another version or on other hardware, and then says so."""
+    news = {key: now[key] for key in ("version", "hardware") if key in now and now[key] != first.get(key)}
+    later = first.get("continued_with", [])
+    return {**first, "continued_with": [*later, news]} if news and news not in later else dict(first)
 
 
 def _inherit(ledger: Ledger, source_id: int, run_id: int, problem_ids: set[str]) -> None:

@@ -13,6 +13,8 @@ from thinkledger.schema.notices import Notice
 from thinkledger.schema.points import Point
 from thinkledger.schema.sweeps import CurvePoint, SweptRun
 
+_METHOD_OF_SETTING = {"alpha": "early-stop", "waits": "force", "answer_tokens": "force"}
+
 
 @dataclass
 class Spent:
@@ -89,7 +91,12 @@ def curve_notices(run: SweptRun) -> Iterator[Notice]:
         )
 
 
-def sampling_notices(sweep: Sweep) -> Iterator[Notice]:
+def setting_notices(sweep: Sweep) -> Iterator[Notice]:
+    for name, method in _METHOD_OF_SETTING.items():
+        if name in sweep.model_fields_set and method not in sweep.method:
+            yield Notice(
+                "unused-setting", f"--{name.replace('_', '-')} does nothing without --method {method}."
+            )
     sampling = sweep.sampling
     if sampling and sampling.temperature and sweep.temperature is None:
         yield Notice(

@@ -1,17 +1,19 @@
 """A sweep from end to end: check, claim, load, generate, record, summarise."""
 
 from collections.abc import Iterator, Sequence
-from itertools import zip_longest
+from contextlib import ExitStack
+from functools import partial
+from itertools import chain, zip_longest
 from time import perf_counter
 from typing import Any
 
 from thinkledger.analysis.measured import refresh_summaries
 from thinkledger.analysis.prices import RateBook, stale_prices
-from thinkledger.ledger.catalog import describe, descriptions
+from thinkledger.ledger.catalog import describe
 from thinkledger.ledger.claims import claim_runs
 from thinkledger.ledger.connection import Ledger
 from thinkledger.ledger.runs import run_size, update_run
-from thinkledger.runs.engines.interface import Engine
+from thinkledger.runs.engines.interface import Engine, EngineError
 from thinkledger.runs.methods.job import Job
 from thinkledger.runs.sweep.backlog import Backlog, Order
 from thinkledger.runs.sweep.batches import Batch, make_batches, rounds
@@ -41,7 +43,8 @@ def run_sweeps(
     # A fault in the last model of a study must show now, and not after the others have been paid for.
     for batch in batches[1:]:
         progress(f"Checking {batch.first.model}", 0, None)
-        plan_batch(ledger, batch)
+        if batch.stored_whole(ledger) is None:
+            plan_batch(ledger, batch)
     call = _Call(ledger, max_usd, progress)
     for number, batch in enumerate(batches, start=1):
         if not call.spent.limit_reached:
@@ -62,17 +65,26 @@ class _Call:
         model, ledger = batch.first.model, self._ledger
         self._notices += batch.notices
         self._progress(f"Opening {model}", 0, None)
-        with batch.open(ledger) as (engine, orders):
-            first, *later = rounds(orders)
-            for order in (order for group in later for order in group):
+        with ExitStack() as held:
+            try:
+                engine, orders = held.enter_context(batch.open(ledger))
+            except EngineError as error:
+                if (runs := batch.stored_whole(ledger)) is None:
+                    raise
+                self._new_attempts |= {run.id: 0 for run in runs}
+                message = f"These are the stored results; whether {model} has changed is not known. {error}"
+                self._notices.append(Notice("engine-unreachable", message))
+                return
+            groups = rounds(orders)
+            for order in chain(*groups[1:]):
                 self._checked(engine, order)
-            waiting = "Waiting for another sweep that is writing the same run"
-            with claim_runs(
-                ledger, (one.run.identity for one in orders), lambda: self._progress(waiting, 0, None)
-            ):
-                for group in (first, *later):
-                    if not self.spent.limit_reached:
-                        self._run_together(engine, group, f"{model}{place}")
+            waiting = partial(
+                self._progress, "Waiting for another sweep that is writing the same run", 0, None
+            )
+            held.enter_context(claim_runs(ledger, (order.run.identity for order in orders), waiting))
+            for group in groups:
+                if not self.spent.limit_reached:
+                    self._run_together(engine, group, f"{model}{place}")
 
     def result(self) -> SweepResult:
         spent, runs = self.spent, swept_runs(self._ledger, self._new_attempts)
@@ -118,9 +130,10 @@ class _Call:
                 ) from error
             raise
         finally:
+            if recorder.run_ids and (size := engine.parameters_billion()):
+                model = Model(name=orders[0].run.model, parameters_billion=size)
+                describe(self._ledger, Model, [model], overwrite=False)
             self._close(backlogs, recorder, state)
-            if recorder.run_ids:
-                self._note_size(orders[0].run.model, engine)
 
     def _generate(
         self, engine: Engine[Any, Any], backlogs: Sequence[Backlog], recorder: Recorder, pace: Pace
@@ -128,7 +141,7 @@ class _Call:
         spent = self.spent
         price = RateBook(self._ledger).of(backlogs[0].run.model).price
         left_usd = None if self._max_usd is None else self._max_usd - (spent.usd or 0)
-        allowance = Allowance(price, left_usd, _gpus(engine, backlogs[0].order.sweep))
+        allowance = Allowance(price, left_usd, engine.info.environment.get("replicas", 1))
         decoded, prefill, started_at = (
             engine.usage.decoded_tokens,
             engine.usage.prefill_tokens,
@@ -166,11 +179,6 @@ class _Call:
                 continue
             self._new_attempts[run_id] = self._new_attempts.get(run_id, 0) + added
 
-    def _note_size(self, model: str, engine: Engine[Any, Any]) -> None:
-        known = descriptions(self._ledger, Model).get(model)
-        if (size := engine.parameters_billion()) and not (known and known.parameters_billion):
-            describe(self._ledger, Model, [Model(name=model, parameters_billion=size)])
-
 
 def _jobs(backlogs: Sequence[Backlog]) -> Iterator[tuple[Backlog, Job]]:
     """Problem by problem across the runs, so that a sweep that stops early still has pairs to compare."""
@@ -178,10 +186,6 @@ def _jobs(backlogs: Sequence[Backlog]) -> Iterator[tuple[Backlog, Job]]:
         for backlog, problem in zip(backlogs, problems, strict=True):
             if problem is not None:
                 yield from ((backlog, job) for job in backlog.jobs(problem))
-
-
-def _gpus(engine: Engine[Any, Any], sweep: Sweep) -> int:
-    return int(engine.info.environment.get("replicas", 1)) * sweep.gpus_per_replica
 
 
 def _changed_notice(backlog: Backlog) -> Notice:

@@ -32,12 +32,12 @@ def check_limit_can_hold(ledger: Ledger, sweep: Sweep) -> None:
 class Allowance:
     """What one model may spend. Without a price nothing is counted, and without a limit nothing refused."""
 
-    def __init__(self, price: Price | None, max_usd: float | None, gpus: int = 1) -> None:
+    def __init__(self, price: Price | None, max_usd: float | None, replicas: int = 1) -> None:
         self._price = price
         self._max_usd = max_usd
         self._by_token = price is not None and price.usd_per_million_output_tokens is not None
         by_hour = price.usd_per_gpu_hour if price and not self._by_token else None
-        self._usd_per_second = None if by_hour is None else by_hour * gpus / SECONDS_PER_HOUR
+        self._usd_per_second = None if by_hour is None else by_hour * replicas / SECONDS_PER_HOUR
         self._started_at = monotonic()
         self._token_usd = 0.0
         self._reserved: dict[int, float] = {}

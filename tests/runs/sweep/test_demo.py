@@ -1,0 +1,26 @@
+import pytest
+
+from thinkledger.schema.errors import MissingExtraError
+
+
+def test_the_demo_joins_literature_sweep_fits_and_report(bench, tmp_path):
+    result = bench.cli.json("demo", "-o", tmp_path / "report.html")
+    assert [run["method"] for run in result["sweep"]["runs"]] == ["direct", "early-stop"]
+    assert [fit["series"] for fit in result["fits"]] == [run["series"] for run in result["sweep"]["runs"]]
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert all(name in page for name in ("s1-aime", "SmolLM2-360M-Instruct"))
+
+
+def test_without_an_engine_the_demo_names_the_extra_and_stores_nothing(cli, monkeypatch):
+    def absent(spec):
+        raise MissingExtraError("Running a model", "local")
+
+    monkeypatch.setattr("thinkledger.runs.sweep.batches.open_engine", absent)
+    assert ".[local]" in cli.refusal("demo")
+
+
+@pytest.mark.slow
+@pytest.mark.model
+def test_the_real_demo_gives_rising_curves(cli, tmp_path):
+    for run in cli.json("demo", "-o", tmp_path / "report.html")["sweep"]["runs"]:
+        assert run["curve"][-1]["score"] > run["curve"][0]["score"] + 25
