@@ -6,7 +6,7 @@ from typing import NamedTuple
 _OPENING = re.compile(r"\\(?:boxed|fbox|framebox)(?![a-zA-Z])\s*")
 _BRACE = re.compile(r"\\.|[{}]", re.DOTALL)
 _UNBRACED = re.compile(r"(?:(?!\\[)\]])[^\s$])+")
-_BLANK = re.compile(r"\\phantom\{[^{}]*\}|\\(?:text\w*|math\w+|q?quad|[lc]?dots|[,;:! ])|[\s{}~$._…]")
+_BLANK = re.compile(r"\\phantom\{[^{}]*\}|\\(?:text\w*|math\w+|q?quad|[lc]?dots|[,;:! _])|[\s{}~$._…]")
 
 
 class Box(NamedTuple):

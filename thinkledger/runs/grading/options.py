@@ -24,11 +24,14 @@ _CHOOSING = re.compile(
     re.IGNORECASE,
 )
 _PRAISED = re.compile(
-    r"(?<![\w'])\(?([A-Z])\)? is (?:the )?(?:correct|right|best|answer|most (?:appropriate|accurate|likely))\b"
+    r"(?<![\w'])\(?([A-Z])\)? is (?:the )?"
+    r"(?:correct|right|best|answer|most (?:appropriate|accurate|likely))\b"
 )
 _CONCLUDED = re.compile(
-    rf"(?:(?i:\b(?:so|therefore|thus|hence|is|be|it's|to|matches)),?|[:→])\s+(?:{_NOUN} )?\(?([A-Z])\)?[.!]?$"
+    r"(?:(?i:\b(?:so|therefore|thus|hence|is|be|it's|to|matches)),?|[:→])\s+"
+    rf"(?:{_NOUN} )?\(?([A-Z])\)?[.!]?$"
 )
+_DOUBT = re.compile(r"\b(?:not|wrong|incorrect|consider|check|look)\b", re.IGNORECASE)
 _HEADED_LINE = re.compile(r"^[ #>-]*(?:Option )?\(?([A-Z])(?:[.):](?!\w)| *$)", re.MULTILINE)
 _YES_OR_NO = {"yes": "yes", "true": "yes", "no": "no", "false": "no"}
 _POLAR = re.compile(
@@ -114,22 +117,20 @@ def _by_wording(text: str, choices: Sequence[str]) -> str | None:
 
 
 def _implied(text: str, plain: str, letters: str, choices: Sequence[str]) -> str | None:
-    """With no statement: a closing letter, the one line headed by a letter, or the one letter marked."""
+    """With no statement: a closing letter, else the only letter that is set off, else an option's wording."""
     if (concluded := _CONCLUDED.search(plain[-100:])) and concluded[1] in letters:
         return concluded[1]
     if len(plain) < 12 and (letter := _option(plain, letters, ())):
         return letter
     last_line = plain.rpartition("\n")[2]
-    marked = re.findall(r"\*\*\(?([A-Z])(?:[.):]|\*\*)", text)
-    bracketed = (
-        [] if re.search(r"\b(?:not|wrong|incorrect)\b", last_line) else re.findall(r"\(([A-Z])\)", last_line)
-    )
-    for named in (
+    ways = (
         re.findall(r"^\(?([A-Z])\)?\.?$", last_line),
         _HEADED_LINE.findall(plain),
-        marked,
-        bracketed,
-    ):
+        re.findall(r"\*\*\(?([A-Z])(?:[.):]|\*\*)", text),
+        re.findall(r"\b(?:is|be|to|with) \(?([A-Z])[.)] [a-z]", plain),
+        [] if _DOUBT.search(last_line) else re.findall(rf"\((?:{_NOUN} )?([A-Z])\)", last_line),
+    )
+    for named in ways:
         if len(valid := set(named) & set(letters)) == 1:
             return str(valid.pop())
     for found in (find_text(text), find_math(text)):

@@ -72,7 +72,8 @@ def lettered(
         likeliest = max(_RULES.values(), key=lambda find: sum(find(*one) is not None for one in asked))
         gold, odd = next(one for one in asked if likeliest(*one) is None)
         raise ThinkledgerError(
-            f"{odd.place}: {quoted(gold)} names none of the {len(odd.texts)} options. Write the right one's letter."
+            f"{odd.place}: {quoted(gold)} names none of the {len(odd.texts)} options."
+            " Write the right one's letter."
         )
     (rule, positions), *others = fitting.items()
     notices = []

@@ -80,7 +80,7 @@ def _headers(table: Table, wanted: Mapping[str, str]) -> dict[str, str]:
     for column in ("question", "answer"):
         if column not in chosen:
             raise ThinkledgerError(
-                f"{table.name}: no column holds the {column}; its columns are {', '.join(table.columns[:12])}."
+                f"{table.name}: no column holds the {column}, of {', '.join(table.columns[:12])}."
                 f" Name it with --map {column}=HEADER."
             )
     return chosen
@@ -139,6 +139,6 @@ def _with_decimal_points(
     if not golds:
         return problems, notices
     written, read = next(iter(golds.items()))
-    message = f"The answer {written!r} was read as {read}, and others like it. In a list, put a space after the comma."
+    message = f"Answers such as {written!r} were read as {read}. In a list, put a space after the comma."
     changed = [replace(one, gold=golds.get(one.gold or "", one.gold)) for one in problems]
     return changed, [*notices, Notice("ambiguous-number", message)]

@@ -146,7 +146,10 @@ def _read(source: Source, log: _Log, samples: Iterable[Sample]) -> ToolFile:
     if scorer and attempts:
         credit = f" Partial credit, on {partial:,} samples, counts as wrong." if partial else ""
         notices.append(
-            Notice("external-verdicts", f"{source.name}: right and wrong are by {scorer}.{credit}")
+            Notice(
+                "external-verdicts",
+                f"{source.name}: the verdicts are those of the scorer {scorer!r}.{credit}",
+            )
         )
     # Attempts give their own measured points, so the header's would say the same thing twice.
     points = [] if attempts else _summary(log)

@@ -141,7 +141,7 @@ def read_samples(source: Source, given: Mapping[str, str]) -> ToolFile:
     attempts = [run | attempt for sample in samples for attempt in _attempts(source, sample, metric)]
     if metric:
         notices.append(
-            Notice("external-verdicts", f"{source.name}: right and wrong are the harness's {metric}.")
+            Notice("external-verdicts", f"{source.name}: the verdicts are the harness's {metric}.")
         )
     return ToolFile(TOOL, attempts=attempts, notices=notices)
 

@@ -74,7 +74,7 @@ def _tokens(text: str) -> Iterator[str]:
 
 
 def _is_number(token: str) -> bool:
-    return token.isascii() and token.lstrip(".")[:1].isdigit() or token.startswith(".\\overline")
+    return (token.isascii() and token.lstrip(".")[:1].isdigit()) or token.startswith(".\\overline")
 
 
 def _literal(token: str) -> Fraction:

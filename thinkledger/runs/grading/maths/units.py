@@ -102,7 +102,7 @@ def _begins_unit(piece: str, letters: bool) -> bool:
     if not word[:1].isalpha():
         return True
     if len(word) == 1:
-        return letters and word in _UNITS or not word.isascii()
+        return (letters and word in _UNITS) or not word.isascii()
     if word in NAMES or word in "abcdefgh":
         return False
     is_word = len(word) > 2 and bool(re.search("[aeiou]|[^a-z]", word)) and piece[0] == " "

@@ -16,13 +16,13 @@ import mpmath
 
 from thinkledger.runs.grading.maths.expressions import Node, TooComplexError, UnreadableError
 
-MAX_EXACT_BITS = 200_000
+MAX_EXACT_BITS = 60_000
 MAX_EXPONENT = 10**18
 
 _KEY_DIGITS = 40
 _NOISE_BITS = 270
 _ORDINARY_BITS = 80
-_LARGEST_EXACT_FACTORIAL = 10_000
+_LARGEST_EXACT_FACTORIAL = 3000
 _RANGES = ((0.3, 0.9), (-2.9, -1.1), (3.1, 8.9))
 # Functions that agree at three points are the same function, unless they have corners or branches.
 _ANALYTIC = frozenset({"sum", "product", "exp", "sin", "cos", "tan", "cot", "sec", "csc", "sinh", "cosh"})
