@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
 from thinkledger.ledger.connection import Ledger
 from thinkledger.ledger.tables import insert_records, select_records, update_records
@@ -19,6 +20,8 @@ _COMMON_BENCHMARKS = {
     "MMLU STEM": (),
     "ACPBench": (),
 }
+# Every point that is read has its two names resolved, and few names differ.
+_cached_key = lru_cache(maxsize=4096)(name_key)
 
 
 class Names:
@@ -38,9 +41,9 @@ class Names:
         self._names |= stored
 
     def resolve(self, kind: NameKind, spelling: str) -> str:
-        name = self._names.get((kind, name_key(spelling)), spelling)
+        name = self._names.get((kind, _cached_key(spelling)), spelling)
         # A built-in spelling leads to a name that the user may have made an alias in turn.
-        return self._names.get((kind, name_key(name)), name)
+        return self._names.get((kind, _cached_key(name)), name)
 
     def knows(self, kind: NameKind, spelling: str) -> bool:
         return (kind, name_key(spelling)) in self._names

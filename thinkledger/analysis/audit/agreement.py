@@ -2,20 +2,20 @@
 
 import math
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from thinkledger.analysis.audit.findings import (
     Finding,
     grouped,
     metric_family,
     origin,
+    reading_error,
     rounding_error,
     subject,
 )
 from thinkledger.fitting.intervals import Z
 from thinkledger.schema.names import slug
 from thinkledger.schema.points import Point
-from thinkledger.schema.vocabulary import READING_ERROR_POINTS
 
 NEARLY_THE_SAME_BUDGET = 1.05
 STEEP_POINTS_PER_LOG_BUDGET = 30
@@ -25,36 +25,37 @@ _MOST_NAMED = 3
 
 
 def conflicts(points: Iterable[Point]) -> Iterator[Finding]:
-    """One finding for a point and all that disagree with it, the most contested point first."""
-    for group in grouped((point for point in points if point.grade != "D"), _fact).values():
+    for point, others in _at_odds((point for point in points if point.grade != "D"), _disagree):
+        named = "; ".join(_statement(other, point) for other in others[:_MOST_NAMED])
+        more = f"; and {len(others) - _MOST_NAMED} more" if len(others) > _MOST_NAMED else ""
+        message = f"{subject(point)} is {_statement(point, point)}, but {named}{more}."
+        yield Finding.of("conflict", [point, *others], message)
+
+
+def two_grades(points: Iterable[Point]) -> Iterator[Finding]:
+    for point, twins in _at_odds(points, _graded_differently):
+        grades = "; ".join(f"{one.grade} in {origin(one)}" for one in [point, *twins[:_MOST_NAMED]])
+        message = f"{subject(point)} scores {point.score:g} under different grades: {grades}."
+        yield Finding.of("two-grades", [point, *twins], message)
+
+
+def _at_odds(
+    points: Iterable[Point], clash: Callable[[Point, Point], bool]
+) -> Iterator[tuple[Point, list[Point]]]:
+    """A point with all that clash with it, the most contested first, so that a clash is told once."""
+    for group in grouped(points, _fact).values():
         ordered = sorted(group, key=_position)
-        rivals = [
-            (one, [other for other in _nearby(one, ordered) if _disagree(one, other)]) for one in ordered
-        ]
+        rivals = [(one, [other for other in _nearby(one, ordered) if clash(one, other)]) for one in ordered]
         reported: set[str] = set()
         for point, others in sorted(rivals, key=lambda pair: -len(pair[1])):
             if others and point.id not in reported:
                 reported |= {other.id for other in others}
-                named = "; ".join(_statement(other, point) for other in others[:_MOST_NAMED])
-                more = f"; and {len(others) - _MOST_NAMED} more" if len(others) > _MOST_NAMED else ""
-                message = f"{subject(point)} is {_statement(point, point)}, but {named}{more}."
-                yield Finding.of("conflict", [point, *others], message)
+                yield point, others
 
 
-def two_grades(points: Iterable[Point]) -> Iterator[Finding]:
-    for group in grouped(points, lambda point: (_fact(point), _position(point), point.score)).values():
-        reported: set[str] = set()
-        for point in group:
-            if point.id in reported:
-                continue
-            twins = [
-                other for other in group if other.grade != point.grade and _same_conditions(point, other)
-            ]
-            if twins:
-                reported |= {twin.id for twin in twins}
-                grades = "; ".join(f"{one.grade} in {origin(one)}" for one in [point, *twins[:_MOST_NAMED]])
-                message = f"{subject(point)} scores {point.score:g} under different grades: {grades}."
-                yield Finding.of("two-grades", [point, *twins], message)
+def _graded_differently(one: Point, other: Point) -> bool:
+    same_number = one.score == other.score and _position(one) == _position(other)
+    return same_number and one.grade != other.grade and _same_conditions(one, other)
 
 
 def _fact(point: Point) -> tuple[object, ...]:
@@ -102,15 +103,11 @@ def _disagree(one: Point, other: Point) -> bool:
     along_one_curve = gap and (one.series_id, one.source_id) == (other.series_id, other.source_id)
     if along_one_curve or (gap and one.unit != "percent"):
         return False
-    reading = _reading_error(one) + _reading_error(other)
+    reading = reading_error(one) + reading_error(other)
     rounding = max(rounding_error(one.score), rounding_error(other.score))
     sampling = math.hypot(_margin(one, other.score), _margin(other, one.score))
     allowed = max(reading, rounding) + sampling + STEEP_POINTS_PER_LOG_BUDGET * gap
     return abs(one.score - other.score) > allowed + 1e-9 and _same_conditions(one, other)
-
-
-def _reading_error(point: Point) -> float:
-    return READING_ERROR_POINTS.get(point.grade, 0) if point.uncertainty is None else point.uncertainty
 
 
 def _margin(point: Point, towards: float) -> float:

@@ -4,10 +4,16 @@ import math
 import re
 from collections.abc import Iterable, Iterator, Mapping
 
-from thinkledger.analysis.audit.findings import Finding, grouped, origin, rounding_error, subject
+from thinkledger.analysis.audit.findings import (
+    Finding,
+    grouped,
+    origin,
+    reading_error,
+    rounding_error,
+    subject,
+)
 from thinkledger.schema.catalog import Benchmark
 from thinkledger.schema.points import Point
-from thinkledger.schema.vocabulary import READING_ERROR_POINTS
 
 _NO_COUNT = re.compile(
     r"f1|bleu|rouge|chrf|meteor|auc|ndcg|mrr|precision|recall|percentile|rating|reward|macro|token", re.I
@@ -26,13 +32,12 @@ def impossible_scores(points: Iterable[Point], benchmarks: Mapping[str, Benchmar
     counted = (point for point in points if point.is_percent_level and not _NO_COUNT.search(point.metric))
     for siblings in grouped(counted, lambda point: (point.source_id, point.benchmark)).values():
         totals = {point.id: total for point in siblings if (total := _total(point, sizes))}
-        odd = [
-            point for point in siblings if point.id in totals and not _is_possible(point, totals[point.id])
-        ]
+        odd = [point for point in siblings if point.id in totals and not _is_count(point, totals[point.id])]
         exceptional = len(odd) <= max(1, _LARGEST_SHARE_OF_EXCEPTIONS * len(totals))
         witnessed = len(totals) - len(odd) >= _FEWEST_WITNESSES
         for point in odd:
-            if _states_protocol(point) or (exceptional and (witnessed or not _may_be_a_mean(point))):
+            suspect = _states_protocol(point) or (exceptional and (witnessed or not _may_be_a_mean(point)))
+            if suspect and not _digits_show_repeats(point, totals[point.id]):
                 yield _finding(point, totals[point.id])
 
 
@@ -59,17 +64,21 @@ def _may_be_a_mean(point: Point) -> bool:
     return sampled or point.second_hand or point.standard_error is not None
 
 
-def _is_possible(point: Point, total: int) -> bool:
+def _is_count(point: Point, total: int) -> bool:
     rounding = rounding_error(point.score)
-    reading = READING_ERROR_POINTS.get(point.grade, 0) if point.uncertainty is None else point.uncertainty
+    reading = reading_error(point)
     # Decimals are cut off as well as rounded: 20 of 30 is printed as 66.6.
     cut_off = 2 * rounding - 2 * _FLOAT_SLACK if rounding < 0.5 else rounding
     low = point.score - max(rounding, reading) - _FLOAT_SLACK
     high = point.score + max(cut_off, reading) + _FLOAT_SLACK
-    # Many digits show the repeats by themselves.
-    unstated = rounding < _UNROUNDED and point.averaged_over is None
-    repeats = range(1, _MOST_UNSTATED_REPEATS + 1) if unstated else (1,)
-    return any(math.ceil(low * total * each / 100) <= high * total * each / 100 for each in repeats)
+    return math.ceil(low * total / 100) <= high * total / 100
+
+
+def _digits_show_repeats(point: Point, total: int) -> bool:
+    """A score that was never rounded can be seen to be a count out of a multiple of `total`."""
+    if point.averaged_over or rounding_error(point.score) >= _UNROUNDED:
+        return False
+    return any(_is_count(point, total * repeats) for repeats in range(2, _MOST_UNSTATED_REPEATS + 1))
 
 
 def _finding(point: Point, total: int) -> Finding:

@@ -1,13 +1,14 @@
 """What an audit finds, and the words that its rules share."""
 
 import re
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Literal, Self, TypeVar, get_args
 
 from thinkledger.schema.names import slug
 from thinkledger.schema.points import Point
+from thinkledger.schema.vocabulary import READING_ERROR_POINTS
 
 Code = Literal[
     "impossible-score",
@@ -52,6 +53,10 @@ def subject(point: Point) -> str:
     return f"{point.model} on {point.benchmark}" + (f" ({details})" if details else "")
 
 
+def subject_and_more(points: Sequence[Point]) -> str:
+    return subject(points[0]) + (f" and {len(points) - 1:,} more" if len(points) > 1 else "")
+
+
 def origin(point: Point) -> str:
     return ", ".join(filter(None, (point.source_id, point.exact_location))) or "no source"
 
@@ -64,6 +69,10 @@ def metric_family(point: Point) -> str:
     return (
         "majority" if _VOTE.fullmatch(name) else re.sub(r"(@|best.of.)\d+", r"\1k", point.metric.casefold())
     )
+
+
+def reading_error(point: Point) -> float:
+    return READING_ERROR_POINTS.get(point.grade, 0) if point.uncertainty is None else point.uncertainty
 
 
 def rounding_error(printed: float | Decimal) -> float:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 
-from thinkledger.analysis.audit.findings import Finding, grouped, subject
+from thinkledger.analysis.audit.findings import Finding, grouped, subject_and_more
 from thinkledger.schema.catalog import Benchmark
 from thinkledger.schema.points import Point
 from thinkledger.schema.vocabulary import Grade
@@ -14,28 +14,23 @@ _PLACES = {
     "a figure": re.compile(r"\b(fig|figs|figures?|plot|chart|graph)(\b|\d)", re.I),
 }
 _PLACE_OF_GRADE: dict[Grade, str] = {"A1": "a table", "A2": "prose", "A3": "a figure", "B": "a figure"}
-_REQUIRED = ("source_id", "exact_location", "access_date")
+_CHANGES_OVER_TIME = re.compile(r"https?:|www\.|blog|leaderboard|web|repositor|readme", re.I)
 
 
 def unfitting_grades(points: Iterable[Point]) -> Iterator[Finding]:
     for (source, faults), group in grouped(points, lambda point: (point.source_id, _faults(point))).items():
         if faults:
-            which = subject(group[0]) + (f" and {len(group) - 1:,} more" if len(group) > 1 else "")
-            message = f"{which} from {source or 'no source'}: {'; '.join(faults)}."
+            message = f"{subject_and_more(group)} from {source or 'no source'}: {'; '.join(faults)}."
             yield Finding.of("grade-mismatch", group, message)
 
 
 def missing_provenance(points: Iterable[Point]) -> Iterator[Finding]:
-    def lacking(point: Point) -> tuple[str, ...]:
-        return tuple(column for column in _REQUIRED if not getattr(point, column))
-
-    for (source, columns), group in grouped(points, lambda point: (point.source_id, lacking(point))).items():
+    for (source, columns), group in grouped(points, lambda point: (point.source_id, _lacking(point))).items():
         if columns:
-            which = f"{subject(group[0])}" + (f" and {len(group) - 1:,} more" if len(group) > 1 else "")
             yield Finding.of(
                 "missing-provenance",
                 group,
-                f"{which}{f' from {source}' if source else ''}: no {', no '.join(columns)}."
+                f"{subject_and_more(group)}{f' from {source}' if source else ''}: no {', no '.join(columns)}."
                 " Without that, a reader cannot check the score.",
             )
 
@@ -44,6 +39,13 @@ def contaminated(points: Iterable[Point], benchmarks: Mapping[str, Benchmark]) -
     for name, group in grouped(points, lambda point: point.benchmark).items():
         if name in benchmarks and (known := benchmarks[name].contamination):
             yield Finding.of("contaminated", group, f"{name} is known to be contaminated. {known}")
+
+
+def _lacking(point: Point) -> tuple[str, ...]:
+    """A page that can be edited needs the day on which it was read; a paper does not."""
+    is_living = _CHANGES_OVER_TIME.search(f"{point.source_type} {point.source_id}")
+    required = ("source_id", "exact_location", *(("access_date",) if is_living else ()))
+    return tuple(column for column in required if not getattr(point, column))
 
 
 def _faults(point: Point) -> tuple[str, ...]:

@@ -49,14 +49,14 @@ def make_alias(ledger: Ledger, spelling: str, name: str, *, kind: NameKind | Non
             )
         kind, warnings = kind or kinds[0], []
         former = names.resolve(kind, spelling)
-        if names.knows(kind, spelling) and not names.knows(kind, name):
-            warnings.append(
-                Notice("renamed", f"No {kind} was named {name!r}, so {former!r} now has that name.")
-            )
-        elif name_key(former) != name_key(spelling) and former != names.resolve(kind, name):
+        if name_key(former) != name_key(spelling) and former != names.resolve(kind, name):
             raise ThinkledgerError(
                 f"{spelling!r} already means {former!r}. Free it with `alias --remove`,"
                 f" or make {former!r} the alias."
+            )
+        if names.knows(kind, spelling) and not names.knows(kind, name):
+            warnings.append(
+                Notice("renamed", f"No {kind} was named {name!r}, so {former!r} now has that name.")
             )
         changed = add_alias(ledger, kind, spelling, name)
         refuse_mixed_proxies(ledger)

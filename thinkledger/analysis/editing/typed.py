@@ -38,7 +38,8 @@ def read_changes(typed: Mapping[str, str], point: Point) -> tuple[dict[str, Any]
     """The new values of a point's columns. An empty one gives the column its default."""
     refuse_unknown_columns(typed, POINT_COLUMNS)
     numbers, dates = Numbers(typed.values()), Dates()
-    converters = point_converters(numbers, dates) | {"score": numbers.quantity}
+    converters = point_converters(numbers, dates)
+    converters["score"] = numbers.quantity
     changes: dict[str, Any] = {}
     for column, text in typed.items():
         try:

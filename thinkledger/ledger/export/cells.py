@@ -39,9 +39,13 @@ def guarded(text: str) -> str:
 
 
 def write_csv(stream: TextIO, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
-    writer = csv.writer(stream)
-    writer.writerow(header)
-    writer.writerows(map(_csv_cell, row) for row in rows)
+    bare, quoted = csv.writer(stream), csv.writer(stream, quoting=csv.QUOTE_ALL)
+    bare.writerow(header)
+    for row in rows:
+        cells = list(map(_csv_cell, row))
+        # Lenient readers drop the spaces after a comma, unless they are inside quotes.
+        is_padded = any(isinstance(cell, str) and cell.startswith(" ") for cell in cells)
+        (quoted if is_padded else bare).writerow(cells)
 
 
 def markdown_cell(text: str) -> str:

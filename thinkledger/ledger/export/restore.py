@@ -29,6 +29,15 @@ def is_export(header: Sequence[str]) -> bool:
     return TYPE_KEY in header or tuple(header) == FULL_COLUMNS
 
 
+def is_intact(rows: Iterable[tuple[int, Mapping[str, object]]]) -> bool:
+    """False for an export whose dates or numbers a spreadsheet has rewritten in its own way."""
+    try:
+        _validated(rows, "")
+    except ThinkledgerError:
+        return False
+    return True
+
+
 def restore(ledger: Ledger, rows: Iterable[tuple[int, Mapping[str, object]]], place: str) -> Stored:
     """Store an export's records, given by line number. The counts are of its points."""
     records = _validated(rows, place)
