@@ -13,6 +13,16 @@ def _ledger_file(ctx: click.Context, parameter: click.Parameter, value: str | No
     return value or ctx.find_root().params.get("db")
 
 
+def pairs(
+    ctx: click.Context, parameter: click.Parameter, values: tuple[str, ...]
+) -> tuple[tuple[str, str], ...]:
+    """The callback of a repeatable COLUMN=TEXT flag."""
+    for value in values:
+        if "=" not in value:
+            raise click.BadParameter(f"{value!r} has no =. Write it as {parameter.metavar}.")
+    return tuple((column.strip(), text) for column, _, text in (value.partition("=") for value in values))
+
+
 class Number(click.FloatRange):
     """A range of finite numbers: click's own lets NaN through."""
 
