@@ -3,6 +3,7 @@
 from thinkledger.ledger.attempts import add_attempts
 from thinkledger.ledger.runs import add_problems, add_run
 from thinkledger.schema.attempts import Attempt, Problem, Run, Verdict
+from thinkledger.schema.catalog import LatencyProfile
 from thinkledger.schema.points import Point
 
 
@@ -36,3 +37,21 @@ def store_run(ledger, rows, *, name="run", gold="1", levels=None, **fields):
         ],
     )
     return run
+
+
+def token_profile(model, seconds_per_token, concurrency=1):
+    """A device on which only output tokens take time, measured up to 2,000 of them."""
+    return LatencyProfile(
+        model=model,
+        engine="vllm",
+        hardware="one GPU",
+        concurrency=concurrency,
+        base_seconds=0,
+        seconds_per_prompt_token=0,
+        seconds_per_output_token=seconds_per_token,
+        residual_seconds=0,
+        n_measurements=9,
+        max_prompt_tokens=500,
+        max_output_tokens=2000,
+        measured_at="2026-01-01",
+    )

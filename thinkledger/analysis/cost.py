@@ -1,11 +1,11 @@
 """What would a workload cost at the stored prices, and what do the measured runs really cost?"""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 
 from thinkledger.analysis.evidence import load_points
-from thinkledger.analysis.prices import RateBook, Rates, point_prompt_tokens, stale_prices
+from thinkledger.analysis.prices import RateBook, Rates, point_prompt_tokens, some_names, stale_prices
 from thinkledger.fitting.cost import SECONDS_PER_HOUR, TIERS, Scenario
 from thinkledger.ledger.connection import Ledger
 from thinkledger.ledger.names import Names
@@ -128,28 +128,33 @@ def measured_costs(
     points = [point for point in load_points(ledger) if point.run_id in runs and point.proxy == "C_tok"]
     rates = {one.model: book.of(one.model) for one in runs.values()}
     rows = [_measured(point, runs[point.run_id or 0], rates[point.model]) for point in points]
-    priced = {row.model for row in rows if row.usd is not None}
-    counted = {row.run for row in rows if row.mean_tokens is not None}
-    notices = _unpriced_input([rates[name] for name in sorted(priced)])
-    if unpriced := sorted({row.model for row in rows if row.run in counted} - priced):
-        others = f" Likewise {', '.join(unpriced[1:])}." if unpriced[1:] else ""
-        notices.append(Notice("no-price", rates[unpriced[0]].remedy("usd") + others))
-    if uncounted := [one.name for one in runs.values() if one.name not in counted]:
-        message = f"No cost for {', '.join(uncounted)}: the attempts have no token counts."
-        notices.append(Notice("no-tokens", message))
-    if any(row.usd is not None and row.mean_prompt_tokens is None for row in rows):
-        message = "Some attempts have no prompt_tokens, so their cost is that of the output alone."
-        notices.append(Notice("no-prompt-tokens", message))
+    priced = [rates[name] for name in sorted({row.model for row in rows if row.usd is not None})]
     own_speed = "Dollars are the price of a GPU hour, at the speed that the sweep itself reached."
+    assumptions = [f"{one.model.name}: {one.assumption('usd') or own_speed}" for one in priced]
+    if any(row.mean_flops for row in rows):
+        assumptions.append(
+            "FLOPs are 2 × parameters × tokens, with the size from the ledger or else the name."
+        )
+    stale = stale_prices((one.price for one in priced if one.price), as_of)
     return MeasuredCosts(
         rows=tuple(rows),
         sweeps=tuple(_sweep_cost(one, rates[one.model]) for one in runs.values() if one.decoded_tokens),
-        assumptions=tuple(f"{name}: {rates[name].assumption('usd') or own_speed}" for name in sorted(priced)),
-        warnings=(
-            *notices,
-            *stale_prices(filter(None, (rates[name].price for name in sorted(priced))), as_of),
-        ),
+        assumptions=tuple(assumptions),
+        warnings=(*_gaps(rows, list(runs.values()), rates), *_unpriced_input(priced), *stale),
     )
+
+
+def _gaps(rows: Sequence[MeasuredCost], runs: Sequence[Run], rates: dict[str, Rates]) -> Iterator[Notice]:
+    counted = [row for row in rows if row.mean_tokens is not None]
+    if unpriced := sorted({row.model for row in counted if row.usd is None}):
+        others = f" Likewise {some_names(unpriced[1:])}." if unpriced[1:] else ""
+        yield Notice("no-price", rates[unpriced[0]].remedy("usd") + others)
+    if uncounted := sorted({run.name for run in runs} - {row.run for row in counted}):
+        yield Notice("no-tokens", f"No cost for {some_names(uncounted)}: the attempts have no token counts.")
+    if any(row.usd is not None and row.mean_prompt_tokens is None for row in rows):
+        yield Notice(
+            "no-prompt-tokens", "Some attempts have no prompt_tokens, so only their output is priced."
+        )
 
 
 def _priced_model(ledger: Ledger, book: RateBook, typed: str) -> str:
@@ -215,7 +220,7 @@ def _unpriced_input(priced: Sequence[Rates]) -> list[Notice]:
         for rates in priced
         if rates.price and not rates.by_the_hour and rates.price.usd_per_million_input_tokens is None
     ]
-    message = f"No input price is stored for {', '.join(names)}, so prompts cost nothing here."
+    message = f"No input price is stored for {some_names(names)}, so prompts cost nothing here."
     return [Notice("no-input-price", message)] if names else []
 
 

@@ -1,7 +1,7 @@
 """What a model's tokens cost in dollars, seconds and FLOPs, and under which assumptions."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from typing import Literal, TypeVar
@@ -70,7 +70,9 @@ class Rates:
         """The sentence to print beside figures in `currency`; None where there can be no such figures."""
         if currency == "flops":
             size = self.active_parameters_billion
-            return f"FLOPs are 2 × {size:g} billion parameters × tokens, attention aside." if size else None
+            rule = f"FLOPs are 2 × {size or 0:g} billion parameters × tokens, attention aside"
+            dense = "" if self.model.active_parameters_billion else ", if the model is no mixture of experts"
+            return f"{rule}{dense}." if size else None
         if currency == "seconds":
             return f"Seconds follow the speed {_profile_words(self.latency)}." if self.latency else None
         if self.price is None or self.usd(0, 0) is None:
@@ -129,8 +131,7 @@ def stale_prices(prices: Iterable[Price], today: date | None = None) -> list[Not
     old = [price for price in prices if ((today or date.today()) - price.as_of).days > STALE_AFTER_DAYS]
     if not old:
         return []
-    models = list(dict.fromkeys(price.model for price in old))
-    named = ", ".join(models[:3]) + (f" and {len(models) - 3} more" if len(models) > 3 else "")
+    named = some_names([price.model for price in old])
     return [
         Notice(
             "stale-price",
@@ -138,6 +139,10 @@ def stale_prices(prices: Iterable[Price], today: date | None = None) -> list[Not
             f" {min(price.as_of for price in old)}). `thinkledger prices --refresh` looks for newer ones.",
         )
     ]
+
+
+def some_names(names: Sequence[str]) -> str:
+    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
 
 
 def model_from_name(name: str) -> Model:

@@ -50,12 +50,17 @@ def mean_score(shares: ArrayLike, seed: int = 0) -> Estimate:
     values = np.clip(_known(shares), 0, 1)
     if ((values == 0) | (values == 1)).all():
         return wilson(float(values.sum()), len(values))
-    return _resampled_mean(values, 0, seed)
+    return _resampled_mean(values, 0, 1, seed)
 
 
 def mean_difference(differences: ArrayLike, seed: int = 0) -> Estimate:
-    """A paired difference in points, from (problems,) differences of shares, each −1 to 1."""
-    return _resampled_mean(_known(differences), -1, seed)
+    """A paired difference in points, from (problems,) differences of shares, each −1 to 1.
+
+    The two half problems differ as much as any real one does: the full ±1 would hide a steady small lead.
+    """
+    values = _known(differences)
+    widest = float(np.abs(values).max()) or 1.0
+    return _resampled_mean(values, -widest, widest, seed)
 
 
 def _known(values: ArrayLike) -> Floats:
@@ -67,9 +72,9 @@ def _known(values: ArrayLike) -> Floats:
     return known
 
 
-def _resampled_mean(values: Floats, lowest: float, seed: int) -> Estimate:
-    n, mean, width = len(values), float(values.mean()), 1 - lowest
-    padded = np.append(values, (lowest, 1))
+def _resampled_mean(values: Floats, lowest: float, highest: float, seed: int) -> Estimate:
+    n, mean, width = len(values), float(values.mean()), highest - lowest
+    padded = np.append(values, (lowest, highest))
     if n <= _MOST_RESAMPLED:
         draws = np.sort(_weights(n, seed) @ padded)
         low, high = draws[round(TAIL * _DRAWS) - 1], draws[-round(TAIL * _DRAWS)]
@@ -77,7 +82,7 @@ def _resampled_mean(values: Floats, lowest: float, seed: int) -> Estimate:
         weights = np.append(np.ones(n), (PSEUDO_PROBLEM_WEIGHT,) * 2)
         centre = np.average(padded, weights=weights)
         variance = np.average((padded - centre) ** 2, weights=weights) / n
-        effective = (centre - lowest) * (1 - centre) / variance
+        effective = (centre - lowest) * (highest - centre) / variance
         scaled = wilson(effective * (mean - lowest) / width, effective)
         low, high = lowest + width * scaled.low / 100, lowest + width * scaled.high / 100
     return _in_percent(mean, low, high, values.std(ddof=1 if n > 1 else 0) / np.sqrt(n))

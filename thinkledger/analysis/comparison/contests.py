@@ -69,7 +69,10 @@ def type_contests(points: Sequence[Point], book: RateBook) -> Iterator[Contest]:
 
 
 def latency_contests(points: Sequence[Point], book: RateBook) -> Iterator[Contest]:
-    """Each budget of the largest model sets a deadline; the best smaller model that meets it competes."""
+    """Each budget of the largest model sets a deadline, at which each size does its best.
+
+    The middle sizes stand against the smallest and the largest; of only two, the smaller stands.
+    """
     models = _sized_models(points, book)
     profiles = {name: profile for name in models if (profile := book.of(name).latency)}
 
@@ -81,13 +84,14 @@ def latency_contests(points: Sequence[Point], book: RateBook) -> Iterator[Contes
         return profiles[point.model].seconds(point_prompt_tokens(point), point.proxy_value or 0)
 
     for cell in _cells([point for point in points if point.model in profiles], setting):
-        largest = max(_size(models, point) for point in cell)
-        timed = [(seconds(point), _size(models, point) == largest, point) for point in cell]
-        for deadline in sorted({time for time, is_largest, _ in timed if is_largest}):
-            in_time = [(is_largest, point) for time, is_largest, point in timed if time <= deadline]
-            big = max((point for is_largest, point in in_time if is_largest), key=lambda point: point.score)
-            if small := [point for is_largest, point in in_time if not is_largest]:
-                yield Contest(max(small, key=lambda point: point.score), big, len(small), deadline)
+        sizes = sorted({_size(models, point) for point in cell})
+        favoured_sizes = sizes[1:-1] or sizes[:-1]
+        for deadline in sorted({seconds(point) for point in cell if _size(models, point) == sizes[-1]}):
+            in_time = sorted((one for one in cell if seconds(one) <= deadline), key=lambda one: one.score)
+            favoured = [point for point in in_time if _size(models, point) in favoured_sizes]
+            others = [point for point in in_time if _size(models, point) not in favoured_sizes]
+            if favoured:
+                yield Contest(favoured[-1], others[-1], len(favoured), deadline)
 
 
 def _cells(points: Iterable[Point], also_fixed: Callable[[Point], Hashable]) -> Iterable[list[Point]]:

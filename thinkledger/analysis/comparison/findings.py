@@ -95,8 +95,8 @@ _FINDINGS = (
     ),
     _Finding(
         "latency",
-        "Under a tight deadline, the largest model is not the best.",
-        "a smaller model beats the largest in the same time",
+        "Under a tight deadline, a mid-sized model is best, not the largest.",
+        "a middle size, or the smaller of two, leads at a deadline",
         "token curves of two or more sizes, each with a `profile-latency` on the same device",
         contests.latency_contests,
         "sometimes",

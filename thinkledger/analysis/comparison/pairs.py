@@ -217,7 +217,9 @@ def _crossings(rows: Sequence[Contrast], first: str, second: str) -> Iterator[Cr
 
 def _summary(rows: Sequence[Contrast], axis: str | None) -> str:
     def text(budget: Key) -> str:
-        return f"the budget {budget!r}" if isinstance(budget, str) else f"{budget:,.8g} {axis}"
+        if isinstance(budget, str):
+            return f"the budget {budget!r}"
+        return "1 sample" if (budget, axis) == (1, "samples") else f"{budget:,.8g} {axis}"
 
     stretches: dict[str, list[str]] = {}
     for (leader, _), group in groupby(

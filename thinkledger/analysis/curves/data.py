@@ -33,6 +33,7 @@ IntervalMethod = Literal["resampled-problems", "propagated-errors"]
 
 MOST_OVER_BUDGET_PERCENT = 5
 _FEW_PROBLEMS = 20
+_MOST_RESAMPLED_POINTS = 500
 
 
 @dataclass(frozen=True)
@@ -161,6 +162,12 @@ class CurveReader:
     def _resample(
         self, points: Sequence[Point], shares: Floats | None, seed: int, notices: list[Notice]
     ) -> Resamples | None:
+        if len(points) > _MOST_RESAMPLED_POINTS:
+            message = (
+                f"A curve of over {_MOST_RESAMPLED_POINTS} points gets no intervals. Keep fewer budgets."
+            )
+            notices.append(Notice("too-many-points", message))
+            return None
         if shares is not None:
             if len(shares) < _FEW_PROBLEMS:
                 message = f"Intervals from {counted(len(shares), 'problem')} are rough. Measure 30 or more."

@@ -11,7 +11,8 @@ from thinkledger.schema.notices import Notice
 from thinkledger.schema.points import Point
 from thinkledger.schema.vocabulary import NATURAL
 
-_MUCH_TRUNCATED_PERCENT = 20
+_MUCH_TRUNCATED_PERCENT = 10
+_SMALLEST_PILE = 3
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,8 @@ def describe_stop(reader: CurveReader, curve: CurveData, margin: float) -> tuple
         return Stop("unknown", f"Where returns stop is not known: {obstacle}.", margin), []
     points = curve.points
     budgets = np.exp2(np.arange(len(points), dtype=np.float64)) if np.isnan(curve.x).any() else curve.x
-    found = find_stop(budgets, curve.y, margin, curve.resamples, ended=_all_ended(reader, curve))
+    cut_percent = _cut_percent(reader, curve)
+    found = find_stop(budgets, curve.y, margin, curve.resamples, ended=cut_percent == 0)
     best = points[found.best]
     beyond = _better_without_a_cap(curve, best.score + margin)
     status: StopStatus = "not-reached" if beyond and found.status == "reached" else found.status
@@ -57,7 +59,7 @@ def describe_stop(reader: CurveReader, curve: CurveData, margin: float) -> tuple
         best_score=best.score,
         best_budget=budget(found.best),
     )
-    return stop, list(_doubts(reader, curve, found, margin)) if status == "reached" else []
+    return stop, list(_doubts(curve, found, margin, cut_percent)) if status == "reached" else []
 
 
 def _obstacle(curve: CurveData) -> str | None:
@@ -71,16 +73,18 @@ def _obstacle(curve: CurveData) -> str | None:
     return None
 
 
-def _all_ended(reader: CurveReader, curve: CurveData) -> bool:
-    """Every attempt has reached its own end by the largest budget, and none was cut."""
+def _cut_percent(reader: CurveReader, curve: CurveData) -> float | None:
+    """Of the attempts at the largest budget. At 0, a larger budget could change nothing."""
     last = curve.points[-1]
     attempts = reader.attempts_behind(curve.points) if last.proxy == "C_tok" else None
-    if attempts is None or last.proxy_value is None or last.truncated_percent:
-        return False
-    outcomes = attempts.at(int(last.proxy_value))
-    # An import need not flag what it cut, so an attempt that fills its budget counts as cut.
-    uncut = ~outcomes.stated | (outcomes.tokens < 0.9 * last.proxy_value)
-    return bool(uncut[outcomes.present].all())
+    if attempts is None or last.budget is None:
+        return last.truncated_percent or None
+    outcomes = attempts.at(last.budget)
+    # An import need not flag what was cut: by this budget, or by a cap at which its "ends" pile up.
+    filled = outcomes.stated & ~(outcomes.tokens < 0.9 * last.budget)
+    piled = outcomes.tokens == last.budget
+    cut = outcomes.truncated | filled | (piled if piled.sum() >= _SMALLEST_PILE else False)
+    return 100 * (outcomes.mean(cut) or 0)
 
 
 def _better_without_a_cap(curve: CurveData, score: float) -> Point | None:
@@ -120,17 +124,17 @@ def _sentence(curve: CurveData, found: Stopping, margin: float, beyond: Point | 
     return f"Returns stop at {at.budget_text}{interval}, where {scores}."
 
 
-def _doubts(reader: CurveReader, curve: CurveData, found: Stopping, margin: float) -> Iterator[Notice]:
+def _doubts(curve: CurveData, found: Stopping, margin: float, cut_percent: float | None) -> Iterator[Notice]:
     last = curve.points[-1]
     if found.drop > margin:
         message = f"Accuracy falls by {found.drop:.1f} points from its best to {last.budget_text}"
         yield Notice("possible-fall", f"{message}, which chance could explain.")
-    if _all_ended(reader, curve):
+    if cut_percent == 0:
         return
     if found.high == len(curve.points) - 1:
         yield Notice(
             "open-interval", "The interval reaches the largest budget, so returns may go on past it."
         )
-    if (last.truncated_percent or 0) >= _MUCH_TRUNCATED_PERCENT:
-        message = f"{last.truncated_percent:.0f}% of attempts are still cut off at {last.budget_text}"
+    if cut_percent and cut_percent >= _MUCH_TRUNCATED_PERCENT:
+        message = f"{cut_percent:.0f}% of attempts are, or look, cut off at {last.budget_text}"
         yield Notice("still-truncated", f"{message}, so a much larger budget may gain again.")

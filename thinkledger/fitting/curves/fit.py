@@ -131,8 +131,9 @@ def fit_many(
     """
     xs, ys = (np.atleast_2d(np.asarray(one, dtype=np.float64)) for one in (x, y))
     ws = np.ones_like(xs) if weights is None else np.atleast_2d(np.asarray(weights, dtype=np.float64))
-    order = np.argsort(xs, axis=1, kind="stable")
-    xs, ys, ws = (np.take_along_axis(one, order, axis=1) for one in (xs, ys, ws))
+    if (xs[:, 1:] < xs[:, :-1]).any():
+        order = np.argsort(xs, axis=1, kind="stable")
+        xs, ys, ws = (np.take_along_axis(one, order, axis=1) for one in (xs, ys, ws))
     arrays = (xs / xs[:, :1], ys, ws / ws.sum(axis=1, keepdims=True))
     # In chunks, so that the searches' temporary arrays stay in the processor's cache.
     rows = max(_CHUNK_POINTS // ys.shape[1], 1)

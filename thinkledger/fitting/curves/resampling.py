@@ -59,16 +59,28 @@ def propagate_errors(
 ) -> Resamples:
     """From a source's (points,) scores. A reading error of ±e is anywhere in that range.
 
-    A source does not say how its points' sampling errors go together, so both extremes are drawn:
-    independent, which moves slopes most, and all alike, which moves the level most.
+    A source does not say how its points' sampling errors go together, so three cases are drawn:
+    independent, which moves single steps most; all alike, which moves the level most; and nested, where
+    a problem once solved stays solved, which moves the overall slope most.
     """
     generator = np.random.default_rng(seed)
     shape = (draws, len(scores))
     independent = generator.standard_normal(shape)
     alike = np.broadcast_to(generator.standard_normal((draws, 1)), shape)
-    sampling = np.vstack([independent, alike]) if standard_errors.any() else independent
+    nested = _nested_errors(scores, generator.standard_normal(shape))
+    sampling = np.vstack([independent, alike, nested]) if standard_errors.any() else independent
     reading = reading_errors * generator.uniform(-1, 1, sampling.shape)
     return Resamples(scores + reading + standard_errors * sampling, len(sampling) // draws)
+
+
+def _nested_errors(scores: Floats, normal: Floats) -> Floats:
+    """Standard normal errors of nested events: two correlate as the root of the ratio of their odds."""
+    order = np.argsort(scores, kind="stable")
+    shares = scores[order].clip(1, 99) / 100
+    odds = shares / (1 - shares)
+    errors = np.empty_like(normal)
+    errors[:, order] = np.cumsum(normal * np.sqrt(np.diff(odds, prepend=0)), axis=1) / np.sqrt(odds)
+    return errors
 
 
 def binomial_standard_error(score: float, n_problems: int) -> float:

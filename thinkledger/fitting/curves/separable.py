@@ -4,6 +4,7 @@ The one parameter is searched on a grid and refined; the others are solved exact
 start value is needed, and the search is laid out relative to the data, so the unit of x cannot matter.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -18,7 +19,6 @@ Limit = Literal["", "flat", "line", "log", "step", "edge", "tail"]
 
 _SLOWEST_RATES = np.log([1e-7, 1e-5, 1e-3])
 _GRID = np.linspace(0, 1, 56)
-_ZOOM = np.linspace(0, 1, 9)
 _LARGEST_EXPONENT = 600
 
 
@@ -103,14 +103,7 @@ def _solve_decay(batch: Batch, distance: Floats, slow_limit: Limit, largest_rate
     def regress(log_rates: Floats) -> tuple[Floats, Floats, Floats]:
         return batch.regress(-np.expm1(-np.exp(log_rates)[..., None] * position[:, None]))
 
-    lows, highs = _best_brackets(grid, regress(grid)[2], 2 if batch.exact else 1)
-    for _ in range(14 if batch.exact else 3):
-        zoomed = lows[..., None] + (highs - lows)[..., None] * _ZOOM
-        left = regress(zoomed.reshape(len(zoomed), -1))[2].reshape(zoomed.shape)
-        best, step = left.argmin(axis=2), (highs - lows) * _ZOOM[1]
-        centres = lows + step * best
-        lows, highs = np.maximum(centres - step, lows), np.minimum(centres + step, highs)
-    log_rate = np.take_along_axis(centres, left.min(axis=2).argmin(axis=1)[:, None], axis=1)
+    log_rate = _minimise(lambda log_rates: regress(log_rates)[2], grid, batch.exact)
     start, rise, left = (one[:, 0] for one in regress(log_rate))
     rate = np.exp(log_rate)
     is_step = ((rate * first_step > 12) | (log_rate > fastest - 1e-3))[:, 0]
@@ -118,13 +111,26 @@ def _solve_decay(batch: Batch, distance: Floats, slow_limit: Limit, largest_rate
     return Solution((start + rise, rise, (rate / span)[:, 0]), left, limit)
 
 
-def _best_brackets(grid: Floats, left: Floats, count: int) -> tuple[Floats, Floats]:
-    """The neighbours on each side of the `count` lowest local minima, as (series, count)."""
-    padded = np.pad(left, ((0, 0), (1, 1)), constant_values=np.inf)
-    dips = np.where((left < padded[:, :-2]) & (left <= padded[:, 2:]), left, np.inf)
-    best = np.argsort(dips, axis=1, kind="stable")[:, :count]
-    grid = np.broadcast_to(grid, left.shape)
-    return (
-        np.take_along_axis(grid, np.maximum(best - 1, 0), axis=1),
-        np.take_along_axis(grid, np.minimum(best + 1, grid.shape[1] - 1), axis=1),
-    )
+def _minimise(left_at: Callable[[Floats], Floats], grid: Floats, exact: bool) -> Floats:
+    """(series, 1). Zooms in on the grid's lowest dips, and ends on the parabola through the last three."""
+    left = left_at(grid)
+    rows, grid = np.arange(len(left))[:, None], np.broadcast_to(grid, left.shape)
+    dips = left.copy()
+    dips[:, 1:][left[:, 1:] >= left[:, :-1]] = np.inf
+    dips[:, :-1][left[:, :-1] > left[:, 1:]] = np.inf
+    # A second dip may be the deeper one once it is seen closely.
+    best = dips.argsort(axis=1, kind="stable")[:, : 2 if exact else 1]
+    low = grid[rows, np.maximum(best - 1, 0)]
+    step = grid[rows, np.minimum(best + 1, grid.shape[1] - 1)] - low
+    n_steps, n_rounds = (24, 3) if exact else (8, 2)
+    for _ in range(n_rounds):
+        step = step / n_steps
+        zoomed = low[..., None] + step[..., None] * np.arange(n_steps + 1)
+        left = left_at(zoomed.reshape(len(zoomed), -1)).reshape(zoomed.shape)
+        middle = np.minimum(np.maximum(left.argmin(axis=2), 1), n_steps - 1)
+        low, step = low + step * (middle - 1), 2 * step
+    dip = left.min(axis=2).argmin(axis=1)[:, None]
+    before, centre, after = (left[rows, dip, middle[rows, dip] + side] for side in (-1, 0, 1))
+    bend = before - 2 * centre + after
+    vertex = np.where(bend > 0, (before - after) / np.where(bend > 0, 2 * bend, 1), np.sign(before - after))
+    return np.asarray(low[rows, dip] + step[rows, dip] / 2 * (1 + vertex.clip(-1, 1)))

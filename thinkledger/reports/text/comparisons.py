@@ -36,9 +36,10 @@ def show_comparison(result: Comparison) -> None:
         print_line(f"{name} overtakes {place}{'' if crossing.significant else doubt}.")
     if len(crossings) > _MOST_CROSSINGS:
         print_line(f"The curves cross {len(crossings)} times in all; --json lists each.")
+    adjusted = f" after Holm's adjustment for {len(result.rows)} budgets" if len(result.rows) > 1 else ""
     print_line(
         f"{'Paired by problem' if result.paired else 'Unpaired'}. Brackets are one budget's 95% interval;"
-        f" a leader needs p < 0.05 after Holm's adjustment for {len(result.rows)} of them."
+        f" a leader needs p < 0.05{adjusted}."
         " The problems needed give 80% power."
     )
 

@@ -1,0 +1,289 @@
+import json
+import math
+from datetime import date
+
+import pytest
+
+from tests.builders import point, store_run, token_profile
+from thinkledger.analysis.fits import fit_series
+from thinkledger.ledger.catalog import add_observations
+from thinkledger.ledger.literature import load_literature
+from thinkledger.ledger.points import add_points
+from thinkledger.schema.catalog import LatencyProfile, Price
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+
+BUDGETS = (100, 200, 300, 400, 600, 800, 1200, 1600, 3200)
+
+
+def codes(result):
+    return {warning["code"] for warning in result["warnings"]}
+
+
+def by_form(result):
+    return {fit["form"]: fit for fit in result["fits"]}
+
+
+def publish(ledger, scores, **fields):
+    """A series named `s`, from a dict or from pairs of budget and score."""
+    pairs = scores.items() if isinstance(scores, dict) else scores
+    shared = {"series": "s", "proxy": "C_tok"} | fields
+    add_points(ledger, [point(proxy_value=budget, score=score, **shared) for budget, score in pairs])
+
+
+def price(ledger, **prices):
+    add_observations(ledger, Price, [Price(model="m", as_of=date.today(), source_id="list", **prices)])
+
+
+def sweep_rows(problems=range(40), budgets=BUDGETS):
+    """Problem n takes 20·(n + 1) tokens, and every fifth is answered wrongly."""
+    for n in problems:
+        length, answer = 20 * (n + 1), "1" if n % 5 else "2"
+        for budget in budgets:
+            cut = length > budget
+            yield n, 0, budget, None if cut else answer, min(length, budget), {"truncated": cut}
+
+
+def test_o1_says_that_three_points_validate_nothing_and_mix_selection_rules(cli, ledger):
+    load_literature(ledger)
+    result = cli.json("fit", "--series", "o1-aime")
+    fits = by_form(result)
+    assert (result["proxy"], result["n"], result["best"]) == ("C_samp", 3, None)
+    assert fits["log"]["params"] == pytest.approx({"alpha": 73.39, "beta": 2.749}, abs=0.005)
+    assert {name: fit["df"] for name, fit in fits.items()} == {"log": 1, "saturating": 0, "power": 0}
+    assert codes(fits["power"]) == {"zero-df", "degenerate"}
+    assert [one["form"] for one in result["skipped"]] == ["knee", "logistic"]
+    said = cli("fit", "--series", "o1-aime").stderr
+    assert "Three points validate nothing" in said
+    assert "mix selection rules" in said
+
+
+def test_the_bundled_series_give_the_reference_fits(cli, ledger, shared):
+    load_literature(ledger)
+    everything = {row["series"]: row for row in cli.json("fit", "--all")["rows"]}
+    for name, case in json.loads((shared / "cases/fits.json").read_text()).items():
+        for form, expected in case["fits"].items():
+            fit = by_form(everything[name])[form]
+            assert fit["df"] == expected["df"]
+            assert fit["params"] == pytest.approx(expected.get("params", fit["params"]), rel=1e-4)
+    assert {"disputed", "left-out"} <= codes(everything["s1-aime-synthesis"])
+    log = by_form(cli.json("fit", "--series", "s1-aime", "--at", 1000))["log"]
+    assert log["elasticity"] == pytest.approx(1.47, abs=0.005)
+
+
+def test_slopes_are_read_at_the_largest_budget_unless_asked(cli, ledger):
+    publish(ledger, {c: 80 - 60 * math.exp(-c / 1500) for c in (256, 512, 1024, 2048, 4096, 8192)})
+    result = cli.json("fit", "--series", "s")
+    fit = by_form(result)["saturating"]
+    assert fit["params"] == pytest.approx({"A": 80, "B": 60, "k": 1 / 1500})
+    assert fit["marginal_utility"] == pytest.approx(0.04 * math.exp(-8192 / 1500))
+    assert fit["half_saturation"] == pytest.approx(1500 * math.log(2))
+    assert (fit["intervals"], codes(result)) == ({}, {"descriptive", "no-sampling-error"})
+    far = cli.json("fit", "--series", "s", "--at", "1e300")
+    assert "extrapolation" in codes(far)
+    assert "above-ceiling" in codes(by_form(far)["log"])
+    assert by_form(cli.json("fit", "--series", "s", "--at", 1))["log"]["elasticity"] is None
+
+
+@pytest.mark.parametrize(
+    ("fields", "code", "n"),
+    [
+        ({"grade": "C"}, "left-out", 3),
+        ({"grade": "D"}, "left-out", 3),
+        ({"proxy_value": None, "budget_label": "high"}, "left-out", 3),
+        ({"kind": "change"}, "mixed-units", 3),
+        ({"over_budget_percent": 80}, "budget-not-enforced", 3),
+        ({"disputed": "Misread."}, "disputed", 4),
+        ({"metric": "f1"}, "mixed-metrics", 4),
+        ({"model": "other"}, "mixed-conditions", 4),
+        ({"n_problems": 7}, "different-problems", 4),
+        ({"score": 25}, "non-monotonic", 4),
+        ({"proxy_value": 400}, "repeated-budgets", 4),
+    ],
+)
+def test_an_odd_point_is_always_mentioned(cli, ledger, fields, code, n):
+    publish(ledger, {100: 20, 200: 30, 400: 35}, n_problems=100)
+    add_points(ledger, [point(**{"series": "s", "proxy": "C_tok", "proxy_value": 800, "score": 38} | fields)])
+    result = cli.json("fit", "--series", "s")
+    assert (code in codes(result), result["n"]) == (True, n)
+    cli("returns", "--series", "s")
+
+
+@pytest.mark.parametrize("scores", [{100: 20}, {100: 20, 200: 30}, [(100, 20), (100, 25), (100, 30)]])
+def test_under_three_budgets_nothing_is_fitted(cli, ledger, scores):
+    publish(ledger, scores, n_problems=30)
+    result = cli.json("fit", "--series", "s")
+    assert (result["fits"], "too-few-points" in codes(result)) == ([], True)
+    assert cli.json("returns", "--series", "s")["fits"] == []
+    assert "No series" in cli("fit", "--all").stdout
+
+
+def test_a_flat_series_has_no_r2(cli, ledger):
+    publish(ledger, dict.fromkeys(BUDGETS, 0), n_problems=30)
+    result = cli.json("fit", "--series", "s")
+    assert {(fit["r2"], fit["elasticity"], fit["marginal_utility"]) for fit in result["fits"]} == {
+        (None, None, 0)
+    }
+    assert ("flat" in codes(result), result["best"]) == (True, None)
+    assert cli.json("returns", "--series", "s")["stop"]["status"] == "unknown"
+
+
+def test_above_seven_points_an_s_curve_is_called_logistic(cli, ledger):
+    wobble = (0.3, -0.2, 0.1, -0.3, 0.2, -0.1, 0.3, -0.2, 0)
+    publish(ledger, {c: 1 + 80 / (1 + (500 / c) ** 4) + e for c, e in zip(BUDGETS, wobble, strict=True)})
+    result = cli.json("fit", "--series", "s")
+    assert (result["best"], "descriptive" in codes(result)) == ("logistic", False)
+    assert min(result["fits"], key=lambda fit: fit["leave_one_out"])["form"] == "logistic"
+    assert "Least AICc: logistic" in cli("fit", "--series", "s").stdout
+
+
+def test_a_measured_curve_has_seeded_intervals_from_its_problems(cli, ledger):
+    store_run(ledger, sweep_rows())
+    result = cli.json("fit", "--model", "m")
+    assert result == cli.json("fit", "--series", "run/tokens")
+    assert result["interval_method"] == "resampled-problems"
+    knee = by_form(result)["knee"]
+    assert knee["params"]["knee"] == pytest.approx(800)
+    assert 600 < knee["intervals"]["knee"]["low"] < 800 < knee["intervals"]["knee"]["high"] < 1100
+    # 32 right of 40: Wilson gives 65 to 90.
+    assert (knee["curve"][-1]["low"], knee["curve"][-1]["high"]) == pytest.approx((65, 90), abs=2.5)
+    assert len(fit_series(ledger, run="run", grid=50).fits[0].curve) == 50
+
+
+def test_weights_need_known_errors_and_favour_the_sure_points(cli, ledger):
+    publish(ledger, {1: 10, 2: 20, 4: 30}, standard_error=0.01)
+    publish(ledger, {8: 90}, standard_error=30)
+    weighted = by_form(cli.json("fit", "--series", "s", "--weighted"))["log"]
+    assert weighted["params"]["beta"] == pytest.approx(10 / math.log(2), abs=0.01)
+    publish(ledger, {16: 91})
+    assert "cannot be weighted" in cli.refusal("fit", "--series", "s", "--weighted")
+
+
+def test_a_token_curve_in_other_currencies(cli, ledger):
+    publish(ledger, {1000: 20, 2000: 30, 4000: 40}, model="m")
+    assert "has no price" in cli.refusal("fit", "--series", "s", "--axis", "usd")
+    assert "profile-latency" in cli.refusal("fit", "--series", "s", "--axis", "seconds")
+    assert "size of m" in cli.refusal("fit", "--series", "s", "--axis", "flops")
+    price(ledger, usd_per_million_output_tokens=5)
+    add_observations(ledger, LatencyProfile, [token_profile("m", 0.02)])
+    dollars, seconds = (cli.json("fit", "--series", "s", "--axis", axis) for axis in ("usd", "seconds"))
+    assert [one["proxy_value"] for one in dollars["points"]] == pytest.approx([0.005, 0.01, 0.02])
+    assert "Each sample generates its whole token budget." in dollars["assumptions"]
+    assert [one["proxy_value"] for one in seconds["points"]] == pytest.approx([20, 40, 80])
+    assert "extrapolation" in codes(seconds)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--series", "s1-amie"], "Did you mean 's1-aime'"),
+        ([], "--series ID"),
+        (["--all", "--series", "s1-aime"], "do not go with --all"),
+        (["--series", "s1-aime", "--model", "m"], "Drop --model"),
+        *((["--series", "s1-aime", "--at", at], "--at") for at in ("0", "-1", "nan", "inf")),
+    ],
+)
+def test_refusals(cli, ledger, arguments, message):
+    publish(ledger, {1: 1, 2: 2, 3: 3}, series="s1-aime")
+    assert message in cli.refusal("fit", *arguments)
+
+
+def test_returns_stop_where_the_last_problem_ends(cli, ledger):
+    store_run(ledger, sweep_rows(), model="m-2B")
+    result = cli.json("returns", "--run", "run")
+    stop = result["stop"]
+    assert (stop["status"], stop["budget"], stop["score"]) == ("reached", 800, 80)
+    assert stop["low"] <= 800 <= stop["high"]
+    assert not codes(result) & {"still-truncated", "open-interval"}
+    assert result["rows"][-1]["flops"] == pytest.approx(2 * 2e9 * 410)
+    assert cli.json("returns", "--run", "run", "--margin", 20)["stop"]["budget"] == 600
+    assert "Returns stop at 800 tokens" in cli("returns", "--run", "run").stdout
+
+
+def test_not_reached_and_falls_are_answers(cli, ledger):
+    store_run(ledger, sweep_rows(budgets=BUDGETS[:4]))
+    rising = cli.json("returns", "--run", "run")["stop"]
+    assert (rising["status"], rising["budget"]) == ("not-reached", None)
+    publish(ledger, {100: 30, 200: 60, 400: 45}, n_problems=500)
+    falling = cli.json("returns", "--series", "s")["stop"]
+    assert (falling["status"], falling["budget"]) == ("falls", 200)
+
+
+def test_a_plateau_below_the_uncapped_score_is_not_the_end(cli, ledger):
+    publish(ledger, {100: 30, 200: 30, 400: 30})
+    add_points(ledger, [point(series="s", proxy="C_tok", budget_label="natural", score=70)])
+    assert cli.json("returns", "--series", "s")["stop"]["status"] == "not-reached"
+
+
+@pytest.mark.parametrize(
+    ("proxy", "arguments", "usd_per_point"),
+    [("C_tok", [], 100 * 5e-6), ("C_samp", ["--tokens-per-sample", 2000], 100 * 0.01), ("C_usd", [], 100)],
+)
+def test_a_points_cost_has_the_right_unit_for_each_proxy(cli, ledger, proxy, arguments, usd_per_point):
+    publish(ledger, {1000: 20, 2000: 30, 4000: 40}, proxy=proxy)
+    price(ledger, usd_per_million_output_tokens=5)
+    result = cli.json("returns", "--series", "s", "--at", 1000 / math.log(2), *arguments)
+    step, log = result["rows"][1], by_form(result)["log"]
+    assert (step["marginal_utility"], step["elasticity"]) == pytest.approx((0.01, 0.6))
+    for reading in (step, log):
+        assert (reading["units_per_point"], reading["usd_per_point"]) == pytest.approx((100, usd_per_point))
+
+
+@pytest.mark.parametrize("proxy", ["C_samp", "C_flops"])
+def test_no_dollars_are_invented_where_tokens_are_unknown(cli, ledger, proxy):
+    publish(ledger, {1: 20, 2: 30, 4: 40}, proxy=proxy)
+    price(ledger, usd_per_million_output_tokens=5)
+    result = cli.json("returns", "--series", "s")
+    assert "no-dollars" in codes(result)
+    assert {one["usd_per_point"] for one in result["rows"] + result["fits"]} == {None}
+
+
+def test_a_budget_that_was_not_enforced_is_never_saturation(cli, ledger):
+    rows = [(n, 0, b, str(n % 2), 300, {"over_budget": True}) for n in range(30) for b in (32, 64, 128, 256)]
+    store_run(ledger, rows)
+    result = cli.json("returns", "--run", "run")
+    assert (result["stop"]["status"], result["fits"]) == ("unknown", [])
+    assert "not enforced" in result["stop"]["sentence"]
+
+
+def test_an_unfinished_sweep_is_scored_on_the_problems_that_every_budget_has(cli, ledger):
+    # Over all problems the score is 20, 20 and then 80 on the first ten alone.
+    store_run(ledger, [*sweep_rows(budgets=(100, 200)), *sweep_rows(range(10), (400,))])
+    result = cli.json("returns", "--run", "run")
+    assert [row["score"] for row in result["rows"]] == [40, 80, 80]
+    assert {"different-problems", "few-problems"} <= codes(result)
+
+
+def test_budgets_with_no_problem_in_common_give_no_stop(cli, ledger):
+    store_run(ledger, [*sweep_rows(range(5), (800,)), *sweep_rows(range(5, 10), (1600,))])
+    assert cli.json("returns", "--run", "run")["stop"]["status"] == "unknown"
+
+
+def test_finished_attempts_alone_give_a_curve_of_caps(cli, ledger):
+    store_run(ledger, [(n, 0, "natural", "1", min(100 * (n + 1), 1650)) for n in range(20)])
+    result = cli.json("returns", "--model", "m", "--benchmark", "b")
+    scores = {row["budget"]: row["score"] for row in result["rows"]}
+    assert (scores[400], scores[1000], scores[1650]) == (20, 50, 100)
+    # Four of the twenty end at 1,650 tokens, which looks like a cap.
+    assert (result["stop"]["status"], "derived-caps" in codes(result)) == ("not-reached", True)
+
+
+def test_effort_labels_have_a_stop_and_no_slope(cli, ledger):
+    levels = (("low", 40), ("medium", 70), ("high", 70.5))
+    add_points(
+        ledger,
+        [
+            point(series="s", budget_label=label, budget_order=n, score=s)
+            for n, (label, s) in enumerate(levels)
+        ],
+    )
+    result = cli.json("returns", "--series", "s")
+    assert (result["stop"]["budget"], result["rows"][1]["gain"]) == ("medium", 30)
+    assert result["rows"][1]["marginal_utility"] is None
+    assert "Returns stop at medium" in cli("returns", "--series", "s").stdout
+
+
+def test_disputed_points_give_no_advice(cli, ledger):
+    publish(ledger, {100: 20, 200: 50, 400: 50}, disputed="Misread.")
+    result = cli.json("returns", "--series", "s")
+    assert (result["stop"]["status"], result["rows"], "disputed" in codes(result)) == ("unknown", [], True)
