@@ -10,9 +10,10 @@ CASES = {
     "60 at 70%": ([70] * 60, 100, 0.0),
     "60 at 70%, with the same problems hard": ([70] * 60, 100, 0.7),
     "60 at 70%, on 30 problems": ([70] * 60, 30, 0.0),
+    "60 from 65% to 75%": (np.linspace(65, 75, 60), 100, 0.0),
     "60 from 40% to 80%": (np.linspace(40, 80, 60), 100, 0.0),
     "One at 80%, 59 at 70%": ([80] + [70] * 59, 100, 0.0),
-    "One at 90%, 59 at 60%": ([90] + [60] * 59, 100, 0.0),
+    "One at 90%, 59 at 70%": ([90] + [70] * 59, 100, 0.0),
     "One at 80%, one at 70%": ([80, 70], 100, 0.0),
 }
 
@@ -38,8 +39,10 @@ def main() -> None:
     for name, (true_scores, n_problems, alike) in CASES.items():
         rng = np.random.default_rng(0)
         trials = [trial(np.array(true_scores), n_problems, alike, rng) for _ in range(TRIALS)]
+        spread = np.std([one[2] for one in trials])
         truth, seen, expected, covered, named = np.mean(trials, axis=0)
-        print(f"| {name} | {truth:.1f} | {seen:.1f} | {expected:.1f} | {covered:.0%} | {named:.0%} |")
+        scores = f"{truth:.1f} | {seen:.1f} | {expected:.1f} ± {spread:.1f}"
+        print(f"| {name} | {scores} | {covered:.0%} | {named:.0%} |")
 
 
 if __name__ == "__main__":

@@ -48,7 +48,9 @@ class Samples:
     def scores(self, selection: Selection, ks: Sequence[int]) -> Floats:
         """(problems, ks) shares for k up to `largest_k`; NaN for a problem that was not attempted."""
         outcomes = self.outcomes
-        if selection == "verifier" or outcomes is None or max(ks) == 1:
+        if list(ks) == [1]:
+            return (self.n_correct / np.where(self.attempted, self.n_samples, np.nan))[:, None]
+        if selection == "verifier" or outcomes is None:
             return pass_at_k(self.n_samples, self.n_correct, ks)
         answered, correct = _answered(outcomes), outcomes.correct
         rewards = np.where(answered, outcomes.reward, np.nan)
@@ -74,7 +76,7 @@ def samples_at(attempts: RunAttempts, budget: Budget) -> Samples:
     if not attempts.rows.size:
         counts = [(problem.n_samples or 0, problem.n_correct or 0) for problem in attempts.problems]
         n_samples, n_correct = np.array(counts, dtype=np.int64).reshape(-1, 2).T
-        return Samples(None, None, n_samples, n_correct, ("verifier",))
+        return Samples(attempts.run.settings.get("budget"), None, n_samples, n_correct, ("verifier",))
     outcomes = attempts.at(budget)
     rewards = outcomes.reward[_answered(outcomes)]
     has_rewards = rewards.size > 0 and not np.isnan(rewards).any()

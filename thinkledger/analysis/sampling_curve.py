@@ -50,7 +50,7 @@ class SamplingCurve:
     model: str
     benchmark: str
     budget: Budget | None
-    """None for a run of counts."""
+    """None for a run of counts that was not given one."""
     n_problems: int
     n_samples: int
     """Those that every problem has."""
@@ -101,8 +101,8 @@ def _samples(attempts: RunAttempts, budget: Budget | None) -> Samples:
     samples = samples_at(attempts, attempts.full_budget if budget is None else budget)
     if budget is None and not samples.largest_k:
         raise ThinkledgerError(f"Run {name!r} has no attempts yet. Run its sweep again to make them.")
-    if budget is not None and samples.outcomes is None:
-        raise ThinkledgerError(f"Run {name!r} holds only counts, which have no budget. Leave out --budget.")
+    if budget not in (None, samples.budget):
+        raise ThinkledgerError(f"Run {name!r} holds only counts, of one budget. Leave out --budget.")
     if not samples.largest_k:
         known = ", ".join(map(str, attempts.coarse_budgets(20)))
         raise ThinkledgerError(

@@ -1,11 +1,28 @@
 """`frontier` and `recommend`: which options are worth their cost, and which one to deploy."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import click
 
 from thinkledger.cli import options
 from thinkledger.cli.output import emit
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+_LIMITS = (
+    ("--max-tokens", options.POSITIVE, "Mean tokens generated for a query, all samples together."),
+    ("--max-usd-per-1k", options.POSITIVE, "Mean dollars for 1,000 queries."),
+    ("--max-seconds", options.POSITIVE, "A deadline that 95% of queries must meet."),
+    ("--min-score", options.Number(0, 100), "Find the cheapest option that reaches this, in percent."),
+)
+
+
+def limit_options(command: Command) -> Command:
+    """The flags that make a `Limits`."""
+    for flag, kind, words in reversed(_LIMITS):
+        command = click.option(flag, type=kind, help=words)(command)
+    return command
 
 
 @click.command()
@@ -46,14 +63,7 @@ def frontier(db: str | None, as_json: bool, **question: Any) -> None:
 @options.benchmark
 @options.model
 @options.run
-@click.option(
-    "--max-tokens", type=options.POSITIVE, help="Mean tokens generated for a query, all samples together."
-)
-@click.option("--max-usd-per-1k", type=options.POSITIVE, help="Mean dollars for 1,000 queries.")
-@click.option("--max-seconds", type=options.POSITIVE, help="A deadline that 95% of queries must meet.")
-@click.option(
-    "--min-score", type=options.Number(0, 100), help="Find the cheapest option that reaches this, in percent."
-)
+@limit_options
 @options.seed
 @options.db
 @options.as_json

@@ -47,7 +47,7 @@ def sampling(
 
     \b
     Example:
-      thinkledger sampling --model Qwen3-4B --benchmark aime24 --k 1,8,64
+      thinkledger sampling --model Qwen3-8B --benchmark aime24 --k 1,8,64
     """
     from thinkledger.analysis.sampling_curve import sampling_curve
     from thinkledger.ledger.connection import open_ledger
@@ -90,7 +90,7 @@ def allocate(
 
     \b
     Example:
-      thinkledger allocate --model Qwen3-4B --benchmark aime24
+      thinkledger allocate --model Qwen3-8B --benchmark aime24
     """
     from thinkledger.analysis.allocation.allocate import allocate
     from thinkledger.ledger.connection import open_ledger

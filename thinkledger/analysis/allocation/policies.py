@@ -80,10 +80,13 @@ def fixed_votes(replay: Replay) -> Iterator[Policy]:
 
 def stopping_policies(replay: Replay) -> Iterator[Policy]:
     """Stop a trace when its answer is stable; stop sampling when the vote is settled; and both."""
+    # A window that the usual trace cannot fill would only repeat the fixed rows.
+    probes_a_trace = sum(probe.made.sum() for probe in replay.probes) / replay.ends.present.sum()
+    longest_window = min(max(probes_a_trace, STABLE_WINDOWS[0]), len(replay.probes))
     stable = {
         window: replay.of_attempted(stop_when_stable(replay.probes, replay.ends, window))
         for window in STABLE_WINDOWS
-        if window <= len(replay.probes)
+        if window <= longest_window
     }
     for window, answers in stable.items():
         share = (answers.vote == RIGHT_VOTE).mean(axis=1, where=answers.present)

@@ -18,9 +18,10 @@ def why(option: Option, n_options: int, limits: Limits, axis: Axis) -> str:
     elif option.cost(axis) is None:
         merit = f"it reaches {limits.min_score:g}%{within}, which no option of known cost does"
     else:
-        merit = f"it is the cheapest option{within} to reach {limits.min_score:g}%"
+        measure = "dollars" if axis == "usd" else axis
+        merit = f"it takes the fewest {measure}{within} to reach {limits.min_score:g}%"
     costs = _costs(option)
-    return f"Run {option.in_words()}: {merit}{f', and takes {costs}' if costs else ''}."
+    return f"Run {option.in_words()}: {merit}{f', at {costs}' if costs else ''}."
 
 
 def how_sure(
@@ -73,7 +74,7 @@ def _cost(option: Option, axis: Axis) -> str:
     cost = option.cost(axis) or 0
     if axis == "tokens":
         return f"{cost:,.0f} tokens a query"
-    figure = f"{cost:,.0f}" if cost >= 100 else f"{cost:.3g}"
+    figure = f"{cost:,.0f}" if cost >= 100 else f"{cost:.2f}" if cost >= 0.1 else f"{cost:.2g}"
     if axis == "usd":
         return f"{'an assumed ' if option.assumed_cost else ''}${figure} per 1,000 queries"
     chance = option.deadline_chance

@@ -103,7 +103,8 @@ def recommendation_of(candidates: Candidates, limits: Limits, seed: int = 0) -> 
 
 
 def _nothing(unanswered: Recommendation, reason: str) -> Recommendation:
-    return replace(unanswered, reason=reason, warnings=[Notice("nothing-fits", reason), *unanswered.warnings])
+    notice = Notice("nothing-fits", "No option meets the limits. Loosen them, or measure other options.")
+    return replace(unanswered, reason=reason, warnings=[notice, *unanswered.warnings])
 
 
 def _cost_axis(members: Sequence[Candidate]) -> Axis:
@@ -128,7 +129,7 @@ def _threshold(contest: Contest, by_cost: Sequence[Candidate], min_score: float)
     """
     bar = min_score
     while (seen := by_cost[contest.choice(bar)].option.score) >= bar - 1e-9:
-        if contest.expected_score(bar) >= min_score - NEGLIGIBLE_POINTS:
+        if contest.expected_score(bar) >= min_score:
             return bar
         bar = seen + NEGLIGIBLE_POINTS
     first = by_cost[contest.choice(min_score)].option

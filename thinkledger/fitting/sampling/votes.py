@@ -3,6 +3,7 @@
 Samples without an answer are drawn but do not vote. A tie of t answers gives each 1/t.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -16,11 +17,12 @@ _DRAWS = 2000
 
 def majority_at_k(votes: Ints, ks: Sequence[int]) -> Floats:
     """(ks,) shares for one problem's (samples,) votes. No k may exceed the samples."""
-    n_right = int((votes == RIGHT_VOTE).sum())
+    tallies = Counter(votes.tolist())
+    tallies.pop(NO_VOTE, None)
+    n_right = tallies.pop(RIGHT_VOTE, 0)
     if n_right in (0, len(votes)):
         return np.full(len(ks), float(n_right > 0))
-    _, rivals = np.unique(votes[(votes != RIGHT_VOTE) & (votes != NO_VOTE)], return_counts=True)
-    return _majority(len(votes), n_right, tuple(sorted(rivals.tolist(), reverse=True)), tuple(ks))
+    return _majority(len(votes), n_right, tuple(sorted(tallies.values(), reverse=True)), tuple(ks))
 
 
 def leaders_share(tallies: Floats | Ints, right: Floats | Ints) -> Floats:
@@ -42,7 +44,9 @@ def _majority(n: int, n_right: int, rivals: tuple[int, ...], ks: tuple[int, ...]
 def _drawn(n: int, n_right: int, rivals: tuple[int, ...], k: int) -> float:
     """By seeded draws, where counting would be slow. For k = n the one possible draw is exact."""
     urn = [n - n_right - sum(rivals), n_right, *rivals]
-    tallies = np.random.default_rng(0).multivariate_hypergeometric(urn, k, size=1 if k == n else _DRAWS)
+    tallies = (
+        np.array([urn]) if k == n else np.random.default_rng(0).multivariate_hypergeometric(urn, k, _DRAWS)
+    )
     return float(leaders_share(tallies[:, 2:], tallies[:, 1]).mean())
 
 

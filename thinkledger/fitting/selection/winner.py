@@ -4,11 +4,15 @@ The best of many noisy scores is too high, because luck helped to choose it. So 
 draw an error with the scores' own covariance, choose on score + error, and read the choice off
 score − error. The two are independent, as two halves of the problems would be, so the mean over draws is
 a fair estimate of what the choice is worth. It errs low, by what choosing on half the evidence loses.
+
+That estimate is noisy. Where many options differ by no more than chance, shrinking the winner towards
+their mean (James–Stein) is far steadier, and takes its place.
 """
 
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -52,7 +56,24 @@ class Contest:
         """What `choice(threshold)` is worth, luck aside. Never more than it was seen to score."""
         chosen = _choose(self._scores + self._errors, threshold)
         fresh = self._scores[chosen] - self._errors[np.arange(len(chosen)), chosen]
-        return round(float(np.clip(fresh.mean(), 0, self._scores[self.choice(threshold)])), 9)
+        seen, mean = self._scores[self.choice(threshold)], self._scores.mean()
+        trust, luck_share = self._likeness
+        expected = trust * (seen - luck_share * (seen - mean)) + (1 - trust) * fresh.mean()
+        return round(float(np.clip(expected, 0, seen)), 9)
+
+    @cached_property
+    def _likeness(self) -> tuple[float, float]:
+        """How far the field can be taken for one crowd, and the share of its spread that is luck."""
+        by_chance = self._errors.var(axis=1)
+        if not by_chance.var() > 1e-12:
+            return 0, 0
+        # As for a chi-squared variable. Nested budgets count for far fewer than their number.
+        degrees_of_freedom = 2 * by_chance.mean() ** 2 / by_chance.var()
+        enough = max(1 - 2 / degrees_of_freedom, 0)
+        leads = self._errors.max(axis=1) - self._errors.mean(axis=1)
+        chance_of_such_a_lead = (leads >= self._scores.max() - self._scores.mean()).mean()
+        trust = enough * min(chance_of_such_a_lead / (2 * TAIL), 1)
+        return float(trust), float(min(by_chance.mean() / max(self._scores.var(), 1e-12), 1))
 
     def tied_with(self, winner: int) -> list[int]:
         """Those that cannot be told from `winner` at 95%, allowing for how many there are (Dunnett)."""
@@ -82,9 +103,9 @@ class Contest:
 def corrected_interval(low: float, high: float, luck: float) -> tuple[float, float]:
     """The winner's interval, given the points that the correction took off its score.
 
-    The top moves by half: a winner that really is better is corrected too far, and must stay covered.
+    The top stays: a winner that really is better is corrected too far, and must still be covered.
     """
-    return max(low - luck, 0), high - luck / 2
+    return max(low - luck, 0), high
 
 
 def _choose(scores: Floats, threshold: float) -> Ints:

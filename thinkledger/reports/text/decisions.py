@@ -7,7 +7,8 @@ from thinkledger.analysis.deployment.frontier import Frontier, PriceOnlyRow
 from thinkledger.analysis.deployment.options import Option
 from thinkledger.analysis.deployment.recommend import Recommendation
 from thinkledger.reports.terminal import print_line, print_table
-from thinkledger.reports.text.sampling import print_columns, score_text, whole
+from thinkledger.reports.text.sampling import score_text, whole
+from thinkledger.reports.text.tables import print_assumptions, print_known_columns
 
 _MOST_TIES = 8
 _SHORT_FRONTIER = 15
@@ -24,8 +25,7 @@ def show_frontier(frontier: Frontier) -> None:
         _show_options(shown, title, with_flops=axis == "flops")
     if frontier.price_only:
         _show_price_only(frontier.benchmark, frontier.price_only)
-    for assumption in frontier.assumptions:
-        print_line(assumption)
+    print_assumptions(frontier.assumptions)
 
 
 def show_recommendation(recommendation: Recommendation) -> None:
@@ -41,8 +41,7 @@ def show_recommendation(recommendation: Recommendation) -> None:
         n_ties = len(recommendation.ties)
         part = f": the cheapest from each source (--json lists all {n_ties:,})" if len(shown) < n_ties else ""
         _show_options(shown, f"Tied with it{part}")
-    for assumption in recommendation.assumptions:
-        print_line(assumption)
+    print_assumptions(recommendation.assumptions)
 
 
 def _in_steps(frontier: Sequence[Option]) -> list[Option]:
@@ -57,22 +56,25 @@ def _in_steps(frontier: Sequence[Option]) -> list[Option]:
 
 
 def _show_options(options: Sequence[Option], title: str, with_flops: bool = False) -> None:
-    columns: dict[str, list[object]] = {
-        "model": [one.model for one in options],
-        "prompt": [", ".join(filter(None, (one.method, one.style))) or None for one in options],
-        "budget": [one.budget for one in options],
-        "k": [one.k for one in options],
-        "selection": [one.selection if one.k > 1 else None for one in options],
-        "score": [score_text(one.score, one.low, one.high) for one in options],
-        "tokens": [whole(one.mean_tokens) for one in options],
-        "$ per 1k": [one.usd_per_1k for one in options],
-        "seconds": [one.seconds for one in options],
-        "% on time": [score_text(one.deadline_chance) for one in options],
-        "FLOPs": [one.flops if with_flops else None for one in options],
-        "grade": [None if one.evidence == "measured" else one.grade for one in options],
-        "source": [one.source for one in options],
-    }
-    print_columns(columns, title)
+    rows = [
+        {
+            "model": one.model,
+            "prompt": ", ".join(filter(None, (one.method, one.style))),
+            "budget": one.budget,
+            "k": one.k,
+            "selection": one.selection if one.k > 1 else None,
+            "score": score_text(one.score, one.low, one.high),
+            "tokens": whole(one.mean_tokens),
+            "$ per 1k": one.usd_per_1k,
+            "seconds": one.seconds,
+            "% on time": score_text(one.deadline_chance),
+            "FLOPs": one.flops if with_flops else None,
+            "grade": None if one.evidence == "measured" else one.grade,
+            "source": one.source,
+        }
+        for one in options
+    ]
+    print_known_columns(rows, title)
 
 
 def _show_price_only(benchmark: str, rows: Sequence[PriceOnlyRow]) -> None:

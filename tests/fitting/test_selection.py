@@ -1,0 +1,62 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from thinkledger.fitting.selection.deadline import query_timing
+from thinkledger.fitting.selection.pareto import undominated
+from thinkledger.fitting.selection.winner import Contender, Contest
+
+
+def paired(shares):
+    return Contest([Contender(100 * row.mean(), 0, row) for row in np.array(shares, float)])
+
+
+def simulated(true_shares, seed):
+    return np.random.default_rng(seed).random((len(true_shares), 100)) < np.array(true_shares)[:, None]
+
+
+@given(st.lists(st.tuples(st.integers(0, 5), st.integers(0, 5)), min_size=1))
+def test_the_frontier_is_what_nothing_beats(options):
+    found = [options[index] for index in undominated(*zip(*options, strict=True))]
+    beaten = {a for a in options for b in options if a != b and b[0] <= a[0] and b[1] >= a[1]}
+    assert found == sorted(set(options) - beaten)
+
+
+@pytest.mark.parametrize("poor", [0, 40])
+def test_the_best_of_sixty_equals_is_worth_what_they_all_are(poor):
+    fields = [simulated([0.7] * 60 + [0.2] * poor, seed) for seed in range(30)]
+    assert np.mean([field.mean(axis=1).max() for field in fields]) == pytest.approx(0.80, abs=0.01)
+    assert np.mean([paired(field).expected_score() for field in fields]) == pytest.approx(70, abs=1.5)
+
+
+def test_a_clear_winner_keeps_its_score_and_has_no_ties():
+    field = simulated([0.5] * 30 + [0.95], seed=0)
+    contest = paired(field)
+    assert (contest.choice(), contest.tied_with(30)) == (30, [])
+    assert contest.expected_score() == pytest.approx(100 * field[30].mean(), abs=0.1)
+
+
+def test_copies_of_one_option_bring_no_luck():
+    contest = paired(np.tile(np.arange(100) < 70, (60, 1)))
+    assert (contest.choice(), contest.expected_score(), len(contest.tied_with(0))) == (0, 70, 59)
+
+
+@pytest.mark.parametrize(("lead", "tied"), [(2, True), (5, True), (6, False)])
+def test_two_options_are_tied_where_the_exact_sign_test_says_so(lead, tied):
+    # The two-sided p is 2 / 2^lead: 0.5, 0.0625 and 0.031.
+    contest = paired([np.arange(30) < 15 + lead, np.arange(30) < 15])
+    assert contest.tied_with(0) == [1] * tied
+
+
+@pytest.mark.parametrize(
+    ("k", "concurrency", "deadline", "seconds", "on_time"),
+    [(1, 4, 2, 2, 50), (2, 4, 2, 2.5, 25), (2, 4, 3, 2.5, 100), (8, 1, 16, 16, 50)],
+)
+def test_a_query_waits_for_its_slowest_sample(k, concurrency, deadline, seconds, on_time):
+    timing = query_timing(np.array([[1, 3, np.nan]]), k, concurrency, 0, deadline)
+    assert (timing.mean_seconds, timing.on_time_percent) == pytest.approx((seconds, on_time))
+
+
+def test_the_profiles_own_error_enters_the_chance():
+    assert query_timing(np.array([[10.0]]), 1, 1, 2, 12).on_time_percent == pytest.approx(84.13, abs=0.01)
