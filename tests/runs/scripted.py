@@ -1,4 +1,4 @@
-"""A token engine that follows a script, for the logic of sweeps. A token is a character."""
+"""A token engine that follows a script, for the logic of sweeps. A token is a Latin-1 character."""
 
 import json
 import random
@@ -10,16 +10,19 @@ from thinkledger.runs.grading.boxes import first_box_end
 
 SPECIAL = {"<s>": 1, "</s>": 2, "<think>": 3, "</think>": 4, "<turn>": 5}
 START, END = SPECIAL["<s>"], SPECIAL["</s>"]
-_PIECE = re.compile("|".join(map(re.escape, SPECIAL)) + "|.", re.DOTALL)
-_TEXT = {number: text for text, number in SPECIAL.items()}
 
 
 def encode(text):
-    return tuple(SPECIAL.get(piece) or ord(piece) for piece in _PIECE.findall(text))
+    for piece, number in SPECIAL.items():
+        text = text.replace(piece, chr(number))
+    return tuple(text.encode("latin-1"))
 
 
 def decode(token_ids):
-    return "".join(map(chr, token_ids)).translate(_TEXT)
+    text = bytes(token_ids).decode("latin-1")
+    for piece, number in SPECIAL.items():
+        text = text.replace(chr(number), piece)
+    return text
 
 
 def solver(question, said, seed):

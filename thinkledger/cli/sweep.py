@@ -1,5 +1,7 @@
 """`run-budget-sweep`."""
 
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -127,7 +129,7 @@ def run_budget_sweep(
     sweeps = read_plan(plan, typed) if plan else [Sweep.of(typed)]
     with open_ledger(db, create=True) as ledger:
         if dry_run:
-            with progress_bar() as progress:
+            with redirect_stdout(sys.stderr), progress_bar() as progress:
                 estimate = estimate_sweeps(ledger, sweeps, progress)
             emit(estimate, as_json, show_estimate)
         else:
@@ -139,7 +141,8 @@ def sweep_with_progress(ledger: "Ledger", sweeps: "Sequence[Sweep]", max_usd: fl
     from thinkledger.runs.sweep.running import run_sweeps
 
     try:
-        with progress_bar() as progress:
+        # Ray and model code print to standard output, which belongs to the result.
+        with redirect_stdout(sys.stderr), progress_bar() as progress:
             return run_sweeps(ledger, sweeps, max_usd=max_usd, progress=progress)
     except KeyboardInterrupt:
         click.echo(

@@ -5,7 +5,6 @@ it. A stored trace keeps those ends in its ids, and leaves them out of its text.
 """
 
 from collections.abc import Generator, Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 from thinkledger.runs.engines.interface import TokenEngine, TokenRequest
@@ -85,8 +84,11 @@ class Force(TokenMethod):
                     break
                 stretches.append(_Stretch((), 0, False))
             context = prompt + self._up_to(stretches, budget).token_ids
-            request = replace(
-                job.request(context, budget - generated, f"thinking {len(stretches)}", generated),
+            request = job.request(
+                context,
+                budget - generated,
+                f"thinking {len(stretches)}",
+                generated,
                 stop_ids=frozenset(self._end if len(self._end) == 1 else ()),
                 stop_text=self.markers.end if self.markers else None,
             )

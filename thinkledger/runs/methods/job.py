@@ -40,9 +40,13 @@ class Job:
     def token_budgets(self) -> list[int]:
         return sorted(int(budget) for budget in self.budgets)
 
-    def request(self, context: tuple[int, ...], max_tokens: int, part: str, position: int) -> TokenRequest:
+    def request(
+        self, context: tuple[int, ...], max_tokens: int, part: str, position: int, **stops: Any
+    ) -> TokenRequest:
         sampling, affinity = self.sampling_for(part, position), hash((self.problem.id, self.sample))
-        return TokenRequest(context, max_tokens, sampling, cache_scope=self.cache_scope, affinity=affinity)
+        return TokenRequest(
+            context, max_tokens, sampling, cache_scope=self.cache_scope, affinity=affinity, **stops
+        )
 
     def sampling_for(self, part: str, position: int = 0) -> Sampling:
         """A seed that depends on the place in the sample alone, never on workers, batches or budgets.
@@ -50,6 +54,8 @@ class Job:
         Each part and each extension has its own: reusing one would repeat its random numbers.
         """
         sampling = self.sampling or Sampling()
+        if not sampling.temperature:
+            return sampling
         place = repr((sampling.seed, self.problem.id, self.sample, part, position))
         return replace(sampling, seed=int.from_bytes(hashlib.sha256(place.encode()).digest()[:4]) >> 1)
 

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Generator, Sequence
-from dataclasses import replace
+from functools import lru_cache
 from typing import NamedTuple
 
 from thinkledger.runs.engines.interface import EngineError, TokenCompletion, TokenEngine, TokenRequest
@@ -28,12 +28,14 @@ class TokenMethod:
         self.engine = engine
         self.instruction = instruction
         self.markers = markers
+        # A problem's samples come one after another, and rendering may be a request to a server.
+        self.prompt = lru_cache(maxsize=1)(self._render)
         self.template_tail = engine.decode(engine.render(messages(instruction, "?"))[-_TEMPLATE_TAIL_TOKENS:])
         self.opens_thinking = bool(
             markers and markers.start and self.template_tail.rstrip().endswith(markers.start.strip())
         )
 
-    def prompt(self, problem: Problem) -> Ids:
+    def _render(self, problem: Problem) -> Ids:
         return self.engine.render(messages(self.instruction, problem.question or ""))
 
     def prompt_tokens(self, problem: Problem) -> int:
@@ -61,7 +63,7 @@ class TokenMethod:
         self, job: Job, context: Ids, position: int, cap: int
     ) -> Generator[TokenRequest, TokenCompletion, Conclusion]:
         """What the model says after `context`, up to its first closed box."""
-        request = replace(job.request(context, cap, "conclusion", position), stop_at_box=True)
+        request = job.request(context, cap, "conclusion", position, stop_at_box=True)
         token_ids, stopped = yield from self.generate(request)
         text = self.text(token_ids)
         if first_box_end(text) is None:

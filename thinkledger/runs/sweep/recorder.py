@@ -3,11 +3,10 @@
 A run enters the ledger with its first result: a sweep that fails at once leaves the file as it was.
 """
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from queue import SimpleQueue
 from threading import Event, Thread
 from typing import Any
 
@@ -22,8 +21,9 @@ from thinkledger.runs.sweep.scheduler import Outcome, Share
 from thinkledger.schema.attempts import Attempt, Submission, Trace, Verdict
 from thinkledger.schema.errors import ThinkledgerError
 
+# Each commit waits for the disk, and other programs get at the ledger only between commits.
+_COMMIT_EVERY_SECONDS = 0.05
 _LARGEST_COMMIT = 5_000
-"""Outcomes. Other programs can use the ledger between commits."""
 
 
 class Recorder:
@@ -33,7 +33,8 @@ class Recorder:
         self.run_ids: dict[Backlog, int] = {}
         self.added: Counter[Backlog] = Counter()
         self._path = path
-        self._queue: SimpleQueue[list[Outcome] | None] = SimpleQueue()
+        self._queue: deque[Outcome] = deque()
+        self._closing = Event()
         self._failure: BaseException | None = None
         self._stopped = Event()
         self._graders: dict[object, Grader] = {}
@@ -44,7 +45,7 @@ class Recorder:
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        self._queue.put(None)
+        self._closing.set()
         try:
             self._stopped.wait()
         except KeyboardInterrupt:
@@ -58,18 +59,16 @@ class Recorder:
     def put(self, outcomes: list[Outcome]) -> None:
         if self._failure:
             raise self._failure
-        self._queue.put(outcomes)
+        self._queue.extend(outcomes)
 
     def _work(self) -> None:
         try:
             with open_ledger(self._path) as ledger, self._resources:
-                while (outcomes := self._queue.get()) is not None:
-                    more: list[Outcome] | None = []
-                    while more is not None and len(outcomes) < _LARGEST_COMMIT and not self._queue.empty():
-                        outcomes += (more := self._queue.get()) or []
-                    self._store(ledger, outcomes)
-                    if more is None:
-                        break
+                while not (self._closing.is_set() and not self._queue):
+                    if len(self._queue) < _LARGEST_COMMIT:
+                        self._closing.wait(_COMMIT_EVERY_SECONDS)
+                    if count := min(len(self._queue), _LARGEST_COMMIT):
+                        self._store(ledger, [self._queue.popleft() for _ in range(count)])
         except BaseException as failure:
             self._failure = failure
         finally:

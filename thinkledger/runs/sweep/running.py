@@ -102,6 +102,7 @@ class _Call:
         )
 
     def _checked(self, engine: Engine[Any, Any], order: Order) -> tuple[Backlog, int]:
+        self._progress(f"Checking {order.run.name}", 0, None)
         backlog = Backlog(self._ledger, order)
         most_tokens = backlog.survey().decoded_tokens
         backlog.check(engine.info.context_length)
