@@ -30,6 +30,7 @@ COLUMNS = {
     "answer_type": ("answer type",),
 }  # fmt: skip
 _ANSWER_TYPES: dict[str, AnswerType] = {"math": "math", "choice": "choice", "yesno": "yes-no", "text": "text"}
+_NO_VALUE = re.compile(r"[—–]|n/a|#(?:n/a|[a-z/0]+[!?])", re.IGNORECASE)
 _DECIMAL_COMMA = re.compile(r"-?(?:0,\d+|\d+,(?:\d{1,2}|\d{4,}))")
 
 
@@ -107,7 +108,7 @@ def _rows(
             gold=bare_gold(_text(cells["answer"])),
             question=question,
             answer_type=_ANSWER_TYPES.get(name_key(_text(cells.get("answer_type")))),
-            level=plain_text(cells.get("level")),
+            level=_level(cells.get("level")),
         )
         yield line, problem, options and replace(options, place=table.place(line, headers["answer"]))
 
@@ -115,11 +116,19 @@ def _rows(
 def _complaint(column: str, cell: Any) -> str | None:
     if not _text(cell) or (column == "answer" and not bare_gold(_text(cell))):
         return f"the {column} is empty. Fill it in, or remove the row."
+    if column == "answer" and _NO_VALUE.fullmatch(_text(cell)):
+        return f"{_text(cell)!r} is no answer. Fill it in, or remove the row."
     if column == "answer" and isinstance(cell, date | time):
         return "the spreadsheet has made a date of this answer. Format the column as text and type it again."
     if isinstance(cell, dict) or (isinstance(cell, list) and len(cell) != 1):
         return f"the {column} is a list or an object. Give it as one text."
     return None
+
+
+def _level(cell: Any) -> str | None:
+    """A spreadsheet or pandas may write level 3 as 3.0."""
+    text = plain_text(cell)
+    return text and re.sub(r"(?<=\d)[.,]0+$", "", text)
 
 
 def _text(cell: Any) -> str:

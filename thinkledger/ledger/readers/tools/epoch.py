@@ -31,36 +31,39 @@ _SUFFIX = re.compile(r"(.+?)(?:_([^_]+)| \((?:thinking )?([^()]+?)(?: thinking)?
 def read_export(source: Source, given: Mapping[str, str]) -> ToolFile | None:
     """None if the table is not Epoch's after all."""
     with read_tables(source, lambda heading: name_key(heading) in _SIGNATURE) as (table, *_):
-        headers = {name_key(header): header for header in table.columns}
-        score = next((headers[key] for key in _SCORES if key in headers), None)
-        if not headers.keys() >= _SIGNATURE or score is None or "benchmark" in headers:
+        keys = [name_key(header) for header in table.columns]
+        score = next((key for key in _SCORES if key in keys), None)
+        if not _SIGNATURE.issubset(keys) or score is None or "benchmark" in keys:
             return None
-        records = [
-            (line, dict(zip(map(name_key, table.columns), cells, strict=True))) for line, cells in table.rows
-        ]
-    stem = re.sub(r"^epoch.|.external$", "", Path(source.name).name.partition(".")[0], flags=re.IGNORECASE)
-    named, n_problems = _BENCHMARKS.get(name_key(stem), (stem if source.suffix else "", None))
-    benchmark = required(source, given, "benchmark", named, "only a file's name tells Epoch's benchmark")
-    numbers = Numbers((record[name_key(score)] for _, record in records), table.separator)
+        records = [(line, dict(zip(keys, cells, strict=True))) for line, cells in table.rows]
+    measured, notices = _benchmark(source, given)
+    numbers = Numbers((record[score] for _, record in records), table.separator)
     points: list[Row] = []
     blank: list[str] = []
     for line, record in records:
         name = plain_text(record["modelversion"]) or plain_text(record.get("name"))
-        value = _percent(table, line, score, record[name_key(score)], numbers)
+        value = _percent(table, line, table.columns[keys.index(score)], record[score], numbers)
         if name is None or value is None:
             blank.append(f"{table.row_word} {line}")
             continue
         error = _percent(table, line, "stderr", record.get("stderr"), numbers)
-        measured = row(benchmark=benchmark, score=value, standard_error=error, n_problems=n_problems)
-        points.append(_point(name, record) | measured)
-    notices = [*table.notices, *left_out(source.name, "no-score", blank, "no model or no score")]
-    if "benchmark" not in given and name_key(stem) not in _BENCHMARKS:
-        message = f"The benchmark was named {benchmark!r}, after the file. --set benchmark=NAME changes that."
-        notices.append(Notice("benchmark-name", message))
+        points.append(_point(name, record) | measured | row(score=value, standard_error=error))
+    if not points:
+        raise ThinkledgerError(f"{source.name}: no row has both a model and a score. Download it again.")
+    notices += [*table.notices, *left_out(source.name, "no-score", blank, "no model or no score")]
     if any("proxy_value" in point for point in points):
         message = f"{source.name}: a name that ends in _16K was read as a thinking budget of 16,000 tokens."
         notices.append(Notice("thousands-suffix", message))
     return ToolFile(TOOL, points=points, notices=notices)
+
+
+def _benchmark(source: Source, given: Mapping[str, str]) -> tuple[dict[str, object], list[Notice]]:
+    stem = re.sub(r"^epoch.|.external$", "", Path(source.name).name.partition(".")[0], flags=re.IGNORECASE)
+    named, n_problems = _BENCHMARKS.get(name_key(stem), (stem if source.suffix else "", None))
+    benchmark = required(source, given, "benchmark", named, "only a file's name tells Epoch's benchmark")
+    message = f"The benchmark was named {benchmark!r}, after the file. --set benchmark=NAME changes that."
+    guessed = "benchmark" not in given and name_key(stem) not in _BENCHMARKS
+    return row(benchmark=benchmark, n_problems=n_problems), [Notice("benchmark-name", message)] * guessed
 
 
 def split_budget(name: str) -> tuple[str, Budget | None]:

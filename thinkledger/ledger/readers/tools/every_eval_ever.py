@@ -163,7 +163,7 @@ def _point(record: _Record, result: _Result) -> dict[str, object]:
     generation, metric = result.generation_config, result.metric_config
     name = metric.metric_name if metric.metric_name != result.evaluation_name else None
     name = name or metric.metric_kind or "score"
-    second_hand = record.source_metadata.source_type == "documentation"
+    second_hand = record.source_metadata.source_type != "evaluation_run"
     return row(
         source_id=slug(record.source_metadata.source_name),
         source_type="leaderboard" if second_hand else "evaluation-log",

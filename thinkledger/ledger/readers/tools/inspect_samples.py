@@ -7,7 +7,7 @@ from pydantic import Field
 from thinkledger.ledger.readers.tools.documents import Document
 from thinkledger.ledger.readers.tools.records import Row, row, verdict_in
 from thinkledger.ledger.readers.tools.usage import Usage
-from thinkledger.ledger.readers.values import exact_text
+from thinkledger.ledger.readers.values import exact_text, plain_text
 
 _LETTER_SCORES = {"c": True, "yes": True, "true": True, "i": False, "n": False, "no": False, "false": False}
 
@@ -78,7 +78,7 @@ def attempt_of(sample: Sample, scorer: str | None, model: str) -> Row | None:
         answer=exact_text(score.answer) if score else None,
         correct=bool(verdict_of(score.value)) if score else None,
         truncated=choice.stop_reason in ("max_tokens", "model_length"),
-        level=exact_text(sample.metadata.get("level")),
+        level=plain_text(sample.metadata.get("level")),
     ) | (usage.columns() if usage else {})
 
 

@@ -20,7 +20,7 @@ from thinkledger.ledger.readers.tools.records import (
     row,
     verdict_in,
 )
-from thinkledger.ledger.readers.values import exact_text
+from thinkledger.ledger.readers.values import exact_text, plain_text
 from thinkledger.schema.errors import ThinkledgerError
 from thinkledger.schema.notices import Notice
 from thinkledger.schema.thinking import KNOWN_MARKERS
@@ -190,7 +190,7 @@ def _attempts(source: Source, sample: _Sample, metric: str | None) -> Iterator[R
     responses, scores = _responses(sample), sample.model_extra or {}
     problem = row(
         problem_id=sample.doc_id,
-        level=exact_text(sample.doc.get("level")),
+        level=plain_text(sample.doc.get("level")),
         budget=budget_in(settings),
         method=_method(settings),
     )
@@ -224,4 +224,5 @@ def _request(arguments: Any) -> tuple[str, dict[str, Any]]:
         if not isinstance(parts, list) or not parts:
             return "", {}
         arguments = parts[0]
-    return str(parts[0]), next((part for part in parts[1:] if isinstance(part, dict)), {})
+    prompt = next((part for part in parts if isinstance(part, str)), "")
+    return prompt, next((part for part in parts if isinstance(part, dict)), {})

@@ -29,7 +29,9 @@ def layout(text: str) -> tuple[int, str] | None:
     """The number of lines above the data, and the separator, if this is such a file."""
     lines = text.splitlines()[:_LINES_SEARCHED]
     for number, line in enumerate(lines, start=1):
-        if axes := _AXES.fullmatch(line):
+        axes = _AXES.fullmatch(line)
+        # Without a row of names above it, `x,y` is the header of an ordinary table.
+        if axes and any(axes[1] in names for names in lines[: number - 1]):
             return number, axes[1]
     pairs = [_BARE_PAIR.fullmatch(line.strip()) for line in lines if line.strip()]
     return (0, pairs[0][1]) if len(pairs) > 1 and all(pairs) and pairs[0] else None
@@ -37,6 +39,10 @@ def layout(text: str) -> tuple[int, str] | None:
 
 def read_datasets(source: Source, given: Mapping[str, str], above: int, separator: str) -> ToolFile:
     pairs = list(_pairs(source, above, separator))
+    if not pairs:
+        raise ThinkledgerError(
+            f"{source.name} holds no point. Add some in WebPlotDigitizer, and export again."
+        )
     benchmark = required(source, given, "benchmark", None, "a digitised figure does not say what it measures")
     in_percent = given.get("unit", "percent") == "percent" and given.get("kind", "level") == "level"
     scale = 100 if in_percent and all(abs(y) <= 1 for *_, y in pairs) else 1

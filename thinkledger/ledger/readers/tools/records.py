@@ -34,7 +34,7 @@ def row(**columns: object) -> dict[str, object]:
 def budget_in(settings: Mapping[str, Any]) -> Budget | None:
     """What limits a run's thinking: its own cap, else an effort, else the cap on all output."""
     for key in (*_THINKING_CAPS, "reasoning_effort", *_OUTPUT_CAPS):
-        value = str(settings.get(key)).casefold()
+        value = str(settings.get(key)).casefold().removesuffix(".0")
         if re.fullmatch(r"[1-9][0-9]{0,8}", value):
             return int(value)
         if key == "reasoning_effort" and settings.get(key) and value in LABEL_ORDER:
@@ -59,6 +59,8 @@ def budget_columns(budget: Budget | None, metric: str = "") -> dict[str, object]
 
 def percent(share: object, metric: str = "") -> float | None:
     """A share of 0–1 in percent. None for all else, such as a perplexity or a placeholder."""
+    if isinstance(share, str) and re.fullmatch(r"[01](?:\.[0-9]+)?(?:e-[0-9]+)?", share):
+        share = float(share)
     if isinstance(share, int | float) and 0 <= share <= 1 and not _NO_SHARE.search(metric):
         return round(100 * share, 10)
     return None
@@ -66,7 +68,8 @@ def percent(share: object, metric: str = "") -> float | None:
 
 def verdict_in(score: object) -> bool | None:
     """Right or wrong, if a sample's score is plainly one of them."""
-    return score == 1 if score in (0, 1) else None
+    share = percent(score)
+    return share == 100 if share in (0, 100) else None
 
 
 def left_out(file: str, code: str, names: Sequence[str], reason: str) -> list[Notice]:
