@@ -39,10 +39,7 @@ class Pretrained:
             )
         if not self.encode("Hello"):
             raise EngineError(f"{spec.model} has no tokenizer files. Save the tokenizer beside the weights.")
-        self._template_variables = {
-            "strftime_now": templates.TEMPLATE_DATE.strftime,
-            **spec.options.get(templates.TEMPLATE_OPTION, {}),
-        }
+        self._template_variables = spec.options.get(templates.TEMPLATE_OPTION, {})
         self._has_system_role = templates.has_system_role(self._render_text)
         self.end_ids = self._find_end_ids()
 
@@ -94,11 +91,12 @@ class Pretrained:
         try:
             text: str = self._tokenizer.apply_chat_template(
                 [dict(message) for message in messages],
+                chat_template=templates.with_fixed_date(self.chat_template),
                 tokenize=False,
                 add_generation_prompt=open_turn,
                 **self._template_variables,
             )
-        except TemplateError as error:
+        except (TemplateError, TypeError) as error:
             raise templates.TemplateRefusal(f"{self.source}: its chat template fails: {error}") from error
         return text
 

@@ -1,5 +1,6 @@
 """What chat templates differ in, whoever applies them."""
 
+import re
 from collections.abc import Callable, Sequence
 from datetime import date
 
@@ -20,10 +21,16 @@ SAMPLE_EXCHANGE: tuple[Message, ...] = (
 """Rendering this shows what a template ends a turn with."""
 
 _SYSTEM_MARK = "Jx4"
+_TODAY = re.compile(r"""strftime_now\(\s*(["'].*?["'])\s*\)""")
 
 
 class TemplateRefusal(ThinkledgerError):
     """The chat template does not take these messages."""
+
+
+def with_fixed_date(template: str) -> str:
+    """transformers passes no function into a template, so each call becomes its result."""
+    return _TODAY.sub(lambda call: TEMPLATE_DATE.strftime(call[1]), template)
 
 
 def has_system_role(render_text: Callable[[Sequence[Message]], str]) -> bool:

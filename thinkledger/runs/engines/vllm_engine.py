@@ -109,6 +109,7 @@ class VllmEngine(Pretrained):
         self.info = dataclasses.replace(self.info, context_length=self._engine.model_config.max_model_len)
 
     def submit(self, ticket: int, request: TokenRequest) -> None:
+        from vllm.inputs import tokens_input
         from vllm.sampling_params import RequestOutputKind, SamplingParams
 
         require_room(request, self.info.context_length)
@@ -123,7 +124,7 @@ class VllmEngine(Pretrained):
                 detokenize=False,
                 output_kind=RequestOutputKind.DELTA,
             )
-            prompt = {"prompt_token_ids": list(request.prompt_ids), **scope_salt(request)}
+            prompt = tokens_input(list(request.prompt_ids), **scope_salt(request))
             self._engine.add_request(str(ticket), prompt, parameters)
         self._pending[str(ticket)] = _Pending(request)
 

@@ -41,6 +41,9 @@ class TreeAttention:
         self._order, self._original_order = self._tensor(order), self._tensor(order.argsort())
         self._new_slots = self._tensor(list(step.row_of_slot))
         self._slots = [self._tensor(block.slots.ravel()) for block in self._blocks]
+        # One buffer for all blocks and layers: fresh memory for each would cost more than the copy.
+        buffer = cache.new_empty(max(map(len, self._slots)), *cache.shape[2:])
+        self._gathered = [buffer[: len(slots)] for slots in self._slots]
         self._masks: dict[int | None, list[torch.Tensor]] = {}
 
     def __call__(
@@ -63,9 +66,10 @@ class TreeAttention:
         grouped = query.index_select(0, self._order).to(cache.dtype).unflatten(1, (n_heads, n_groups))
         parts = grouped.transpose(0, 1).flatten(1, 2).split([b.rows.size * n_groups for b in self._blocks], 1)
         results = []
-        for part, slots, mask in zip(parts, self._slots, self._masks[window], strict=True):
-            gathered = cache.index_select(0, slots).view(mask.shape[0], -1, 2, n_heads, width)
-            keys, values = gathered.permute(2, 0, 3, 1, 4).unbind()
+        masks = self._masks[window]
+        for part, slots, gathered, mask in zip(parts, self._slots, self._gathered, masks, strict=True):
+            torch.index_select(cache, 0, slots, out=gathered)
+            keys, values = gathered.unflatten(0, (mask.shape[0], -1)).permute(2, 0, 3, 1, 4).unbind()
             queries = part.view(n_heads, mask.shape[0], -1, width).transpose(0, 1)
             attended = _attend(queries, keys, values, mask, scale, softcap)
             results.append(attended.transpose(1, 2).flatten(0, 1))

@@ -48,6 +48,8 @@ class EmbeddedEngine(Pretrained):
             self._device = str(torch.device(spec.options.get("device") or best_device()))
             self._cache_gib = float(spec.options.get("cache_gib", 0))
             hardware = describe_device(self._device)
+        if not 0 <= self._cache_gib < 2**20:
+            raise EngineError("--engine-option cache_gib takes a positive number, such as 8.")
         self._dtype = self.dtype_on(self._device) if spec.dtype == "auto" else spec.dtype
         self._batch_size = spec.batch_size or DEFAULT_BATCH_SIZE
         self._decoder: TreeDecoder | PlainDecoder | None = None

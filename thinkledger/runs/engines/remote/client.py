@@ -27,7 +27,7 @@ _CONNECT_SECONDS = 15
 _SHORTEST_SECRET = 8
 """Shorter keys are stand-ins such as EMPTY, and wiping them would change a model's words."""
 _ENDPOINT = re.compile(r"(/chat/completions|/completions?)?/*$")
-_backoff = tenacity.wait_exponential_jitter(initial=0.5, max=60, jitter=0.25)
+_backoff = tenacity.wait_exponential(multiplier=0.5, max=60) + tenacity.wait_random(0, 0.25)
 _log = logging.getLogger(__name__)
 
 
