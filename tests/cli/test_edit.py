@@ -26,6 +26,11 @@ def test_add_reads_values_as_a_file_would_and_adds_nothing_twice(cli):
     assert cli.json("add", *POINT, "--score", "15/30")["unchanged"] == 1
 
 
+def test_a_small_score_is_percent_and_is_said_to_be(cli):
+    result = cli.json("add", *POINT, "--score", "0.8")
+    assert (result["point"]["score"], result["warnings"][-1]["code"]) == (0.8, "small-scores")
+
+
 def test_add_describes_a_model_with_a_point_or_without(cli):
     assert cli.json("add", "--model", "m", "--set", "parameters_billion=7")["described"] == ["m"]
     add(cli, "--set", "type=math")

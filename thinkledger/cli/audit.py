@@ -31,6 +31,7 @@ def audit(
     """Find impossible scores, conflicts and other faults in the evidence.
 
     \b
+    Example:
       thinkledger audit --model s1-32B
     """
     from thinkledger.analysis.audit import audit_ledger
@@ -60,6 +61,7 @@ def replicate(
     deviation and each disagreement.
 
     \b
+    Example:
       thinkledger replicate -o sheet.csv
     """
     if (sheet is None) == (output is None) or output == "-":

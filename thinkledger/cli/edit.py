@@ -61,6 +61,7 @@ def add(db: str | None, as_json: bool, **flags: Any) -> None:
     a source's title, url and credit.
 
     \b
+    Example:
       thinkledger add --model my-7b --set parameters_billion=7 --set type=reasoning
       thinkledger add --model my-7b --benchmark AIME24 --score 17/30 --grade A1 --set budget=4096
     """
@@ -87,6 +88,7 @@ def amend(point_id: str, reason: str, db: str | None, as_json: bool, **flags: An
     marks the point as disputed.
 
     \b
+    Example:
       thinkledger amend p03adab6 --score 31.6 --reason "The table has a misprint"
     """
     from thinkledger.analysis.editing.points import amend_by_hand
@@ -111,7 +113,8 @@ def retract(point_id: str, reason: str, undo: bool, db: str | None, as_json: boo
     ID is the point's id, or its first characters. Ingesting the point again does not bring it back.
 
     \b
-      thinkledger retract pbc5d080 --reason "This is o3-mini's score"
+    Example:
+      thinkledger retract pefba91e --reason "This is o3-mini's score"
     """
     from thinkledger.analysis.editing.points import retract_by_hand
     from thinkledger.ledger.connection import open_ledger
@@ -130,6 +133,7 @@ def history(point_id: str | None, db: str | None, as_json: bool) -> None:
     """List corrections with their reasons: all, or those of one point.
 
     \b
+    Example:
       thinkledger history
     """
     from thinkledger.analysis.editing.history import point_history
@@ -159,6 +163,7 @@ def alias(
     punctuation need no alias. With no arguments, list the aliases.
 
     \b
+    Example:
       thinkledger alias deepseek-reasoner DeepSeek-R1
     """
     if (name is None) != (spelling is None or remove) or (remove and spelling is None):

@@ -43,6 +43,7 @@ def export(
     and prices. `ingest` reads both back. A name that ends in .gz is gzipped.
 
     \b
+    Example:
       thinkledger export -o ledger.jsonl
     """
     if output == "-" and as_json:

@@ -38,6 +38,7 @@ def points(
     --json gives every column.
 
     \b
+    Example:
       thinkledger points --series s1-aime
     """
     from thinkledger.analysis.listing import list_points
@@ -59,6 +60,7 @@ def series(model: str | None, benchmark: str | None, run: str | None, db: str | 
     """List the series: the sets of points that each form one curve.
 
     \b
+    Example:
       thinkledger series --model s1-32B
     """
     from thinkledger.analysis.listing import list_series

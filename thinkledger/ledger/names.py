@@ -56,13 +56,15 @@ class Names:
             self._names[kind, key] = spelling
         return self.resolve(kind, spelling)
 
-    def offer(self, alias: Alias) -> None:
+    def offer(self, alias: Alias) -> bool:
         """Store an alias unless its spelling has a stored meaning already."""
         name, key = self.register(alias.kind, alias.name), (alias.kind, name_key(alias.spelling))
-        if key not in self._names or key in self._built_in:
-            insert_records(self._ledger, Alias, [alias.replace(name=name)])
-            self._names[key] = name
-            self._built_in.discard(key)
+        if key in self._names and key not in self._built_in:
+            return False
+        insert_records(self._ledger, Alias, [alias.replace(name=name)])
+        self._names[key] = name
+        self._built_in.discard(key)
+        return True
 
     def match(self, kind: NameKind, spelling: str, known: Iterable[str]) -> str:
         """The one of `known` that a user means; a model may lack its publisher and its `-Instruct`."""
@@ -92,12 +94,11 @@ def add_alias(ledger: Ledger, kind: NameKind, spelling: str, name: str) -> bool:
     return True
 
 
-def offer_aliases(ledger: Ledger, aliases: Iterable[Alias]) -> None:
-    """Store the aliases whose spelling the ledger has not met. No name that is in use changes."""
+def offer_aliases(ledger: Ledger, aliases: Iterable[Alias]) -> int:
+    """Store the aliases whose spelling is new to the ledger, and count them. No name in use changes."""
     with ledger.transaction():
         names = Names(ledger)
-        for alias in aliases:
-            names.offer(alias)
+        return sum(map(names.offer, aliases))
 
 
 def _without_publisher(name: str) -> str:

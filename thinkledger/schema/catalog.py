@@ -6,7 +6,7 @@ from pydantic import FiniteFloat, TypeAdapter, field_validator
 from sqlmodel import Field
 
 from thinkledger.schema.record import Record
-from thinkledger.schema.vocabulary import ModelType, NameKind
+from thinkledger.schema.vocabulary import LARGEST_STORED, ModelType, NameKind
 
 _PARAMS = TypeAdapter(dict[str, FiniteFloat])
 
@@ -50,7 +50,7 @@ class Model(Record):
 
 class Benchmark(Record):
     name: str = Field(min_length=1)
-    n_problems: int | None = Field(default=None, gt=0)
+    n_problems: int | None = Field(default=None, gt=0, le=LARGEST_STORED)
     contamination: str | None = None
     """What is known, with its source."""
 
@@ -80,16 +80,16 @@ class LatencyProfile(Record):
     model: str
     engine: str
     hardware: str
-    concurrency: int = Field(gt=0)
+    concurrency: int = Field(gt=0, le=LARGEST_STORED)
     base_seconds: float
     seconds_per_prompt_token: float
     seconds_per_output_token: float
     residual_seconds: float = Field(ge=0)
     """Standard deviation of the measurements around the plane."""
     r2: float | None = None
-    n_measurements: int
-    max_prompt_tokens: int
-    max_output_tokens: int
+    n_measurements: int = Field(ge=0, le=LARGEST_STORED)
+    max_prompt_tokens: int = Field(ge=0, le=LARGEST_STORED)
+    max_output_tokens: int = Field(ge=0, le=LARGEST_STORED)
     """With `max_prompt_tokens`, the range that was measured. Past it the mapping extrapolates."""
     measured_at: str
 

@@ -11,6 +11,7 @@ from thinkledger.schema.names import content_hash, name_key, slug
 from thinkledger.schema.record import Record
 from thinkledger.schema.vocabulary import (
     FITTED_GRADES,
+    LARGEST_STORED,
     MEASURED,
     PROXY_UNITS,
     Grade,
@@ -47,11 +48,11 @@ class Point(Record):
     series: str | None = None
     budget_label: str | None = None
     """A budget that is no number, such as `high` or `natural`."""
-    budget_order: int | None = None
+    budget_order: int | None = Field(default=None, ge=-LARGEST_STORED, le=LARGEST_STORED)
     unit: Unit = "percent"
     kind: Kind = "level"
-    n_problems: int | None = Field(default=None, gt=0)
-    averaged_over: int | None = Field(default=None, gt=0)
+    n_problems: int | None = Field(default=None, gt=0, le=LARGEST_STORED)
+    averaged_over: int | None = Field(default=None, gt=0, le=LARGEST_STORED)
     """Repeats of each problem that the score is the mean of."""
     standard_error: float | None = Field(default=None, ge=0)
     score_low: float | None = None
@@ -63,9 +64,9 @@ class Point(Record):
     method: str | None = None
     selection: str | None = None
     """How one answer is taken from several samples: single, vote, weighted-vote, verifier or rerank."""
-    samples: int | None = Field(default=None, gt=0)
+    samples: int | None = Field(default=None, gt=0, le=LARGEST_STORED)
     """Samples spent on one query."""
-    budget: int | None = Field(default=None, gt=0)
+    budget: int | None = Field(default=None, gt=0, le=LARGEST_STORED)
     """The token cap of one sample."""
     token_basis: TokenBasis | None = None
     """For `C_tok`: whether `proxy_value` is the cap or the mean used."""

@@ -31,6 +31,9 @@ MECHANISM_NAMES: dict[Mechanism, str] = {
 }
 PROXY_UNITS: dict[Proxy, str] = {"C_tok": "tokens", "C_samp": "samples", "C_usd": "usd", "C_flops": "flops"}
 
+LARGEST_STORED = 2**53
+"""Of a stored whole number: SQLite and JSON both hold it exactly."""
+
 EXPORT_FORMATS = ("csv", "paper", "jsonl", "markdown", "latex")
 
 MEASURED = "local-run"

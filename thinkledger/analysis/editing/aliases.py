@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import get_args
 
+from thinkledger.analysis.editing.typed import explaining_invalid_values
 from thinkledger.ledger.connection import Ledger
 from thinkledger.ledger.names import Names, add_alias
 from thinkledger.ledger.points import refuse_mixed_proxies
@@ -39,7 +40,7 @@ def list_aliases(ledger: Ledger, kind: NameKind | None = None) -> Rows[Alias]:
 
 def make_alias(ledger: Ledger, spelling: str, name: str, *, kind: NameKind | None = None) -> Aliased:
     """`kind` may be left out where the ledger knows either name."""
-    with ledger.transaction():
+    with ledger.transaction(), explaining_invalid_values():
         names = Names(ledger)
         kinds = [one for one in _KINDS if names.knows(one, spelling) or names.knows(one, name)]
         if kind is None and len(kinds) != 1:

@@ -15,6 +15,7 @@ from thinkledger.ledger.catalog import describe
 from thinkledger.ledger.connection import Ledger
 from thinkledger.ledger.corrections import amend_point, find_point, restore_point, retract_point, standing_ids
 from thinkledger.ledger.points import add_points
+from thinkledger.ledger.readers.values import plain_text
 from thinkledger.schema.catalog import Benchmark, Model, Source
 from thinkledger.schema.errors import ThinkledgerError
 from thinkledger.schema.notices import Notice
@@ -91,7 +92,7 @@ def amend_by_hand(ledger: Ledger, point_id: str, typed: Mapping[str, str], *, re
 
 
 def retract_by_hand(ledger: Ledger, point_id: str, *, reason: str, undo: bool = False) -> Corrected:
-    with ledger.transaction():
+    with ledger.transaction(), explaining_invalid_values():
         point = find_point(ledger, point_id)
         (restore_point if undo else retract_point)(ledger, point, reason)
     return Corrected("restored" if undo else "retracted", point.id, point.id, point)
@@ -102,5 +103,7 @@ def _describe(ledger: Ledger, subject: str, name: str, said: Mapping[str, str]) 
         raise ThinkledgerError(f"{', '.join(said)}: say of what, with --{subject.replace('_', '-')}.")
     kind, key, _ = _DESCRIBED[subject]
     with explaining_invalid_values():
-        describe(ledger, kind, [kind(**{key: name}, **said)])
+        describe(
+            ledger, kind, [kind(**{column: plain_text(text) for column, text in {key: name, **said}.items()})]
+        )
     return name

@@ -7,10 +7,11 @@ from typing import Any
 from pydantic import ValidationError
 
 from thinkledger.ledger.readers.columns import Choices, lay_out
+from thinkledger.ledger.readers.dates import Dates
 from thinkledger.ledger.readers.points.cells import FRACTION, point_converters
 from thinkledger.ledger.readers.points.reader import read_points
 from thinkledger.ledger.readers.tables import Table
-from thinkledger.ledger.readers.values import CellError, Dates, Numbers, Quantity, plain_text
+from thinkledger.ledger.readers.values import CellError, Numbers, Quantity, plain_text
 from thinkledger.schema.errors import ThinkledgerError, unknown_name
 from thinkledger.schema.notices import Notice
 from thinkledger.schema.points import Point
@@ -28,9 +29,13 @@ def read_point(typed: Mapping[str, str]) -> tuple[Point, list[Notice]]:
     if lacking := [
         name for name in ("model", "benchmark", "score", "grade") if not typed.get(name, "").strip()
     ]:
-        raise ThinkledgerError(f"A point needs {' and '.join(f'--{name}' for name in lacking)} too.")
+        raise ThinkledgerError(f"A point needs {', '.join(f'--{name}' for name in lacking)}.")
     table = Table("The point", tuple(typed), iter([(1, list(typed.values()))]), row_word="row")
     read = read_points(lay_out(table, Choices(headings=[(column, column) for column in typed]), "points"))
+    if any(notice.code == "fractions" for notice in read.notices):
+        # One score is too little to tell a scale by, and the flag asks for percent.
+        point, notices = read_point({**typed, "unit": "percent"})
+        return point, [*notices, _small_score(point.score)]
     return read.records[0], list(read.notices)
 
 
@@ -55,7 +60,7 @@ def read_changes(typed: Mapping[str, str], point: Point) -> tuple[dict[str, Any]
     if "score" in changes:
         changes = _score_columns(changes.pop("score"), changes.get("grade", point.grade)) | changes
         if 0 < changes["score"] <= 1 < point.score:
-            notices.append(Notice("small-scores", f"The score {changes['score']:g} was read as percent."))
+            notices.append(_small_score(changes["score"]))
     if isinstance(changes.get("proxy_value"), str):
         changes |= {"budget_label": changes["proxy_value"], "proxy_value": None}
     elif changes.get("proxy_value") and point.proxy_value is None:
@@ -75,6 +80,12 @@ def explaining_invalid_values() -> Iterator[None]:
             for fault in error.errors()
         )
         raise ThinkledgerError("\n".join(faults)) from error
+
+
+def _small_score(score: float) -> Notice:
+    return Notice(
+        "small-scores", f"The score was read as {score:g}%. If you meant {100 * score:g}%, amend it."
+    )
 
 
 def _score_columns(score: Quantity, grade: str) -> dict[str, Any]:

@@ -26,6 +26,7 @@ _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "≥": r"$\ge$",
     "≈": r"$\approx$",
     "→": r"$\to$",
+    "/": r"/\allowbreak{}",
     "§": r"\S{}",
 }
 

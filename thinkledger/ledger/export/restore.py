@@ -39,7 +39,10 @@ def is_intact(rows: Iterable[tuple[int, Mapping[str, object]]]) -> bool:
 
 
 def restore(ledger: Ledger, rows: Iterable[tuple[int, Mapping[str, object]]], place: str) -> Stored:
-    """Store an export's records, given by line number. The counts are of its points."""
+    """Store an export's records, given by line number.
+
+    The counts are of its points, corrected ones included, or of its other records if it has no point.
+    """
     records = _validated(rows, place)
 
     def of(kind: type[R]) -> list[R]:
@@ -47,18 +50,18 @@ def restore(ledger: Ledger, rows: Iterable[tuple[int, Mapping[str, object]]], pl
 
     points = of(Point)
     with ledger.transaction():
-        offer_aliases(ledger, of(Alias))
-        describe(ledger, Source, of(Source))
-        describe(ledger, Model, of(Model))
-        describe(ledger, Benchmark, of(Benchmark))
-        add_observations(ledger, Price, of(Price))
-        add_observations(ledger, PrintedFit, of(PrintedFit))
-        add_observations(ledger, LatencyProfile, of(LatencyProfile))
+        news = offer_aliases(ledger, of(Alias))
+        news += describe(ledger, Source, of(Source))
+        news += describe(ledger, Model, of(Model))
+        news += describe(ledger, Benchmark, of(Benchmark))
+        news += add_observations(ledger, Price, of(Price))
+        news += add_observations(ledger, PrintedFit, of(PrintedFit))
+        news += add_observations(ledger, LatencyProfile, of(LatencyProfile))
         stored = insert_points(ledger, points)
         ids = {point.id: identifier for point, identifier in zip(points, stored.ids, strict=True)}
         _add_corrections(ledger, of(Correction), ids, place)
         refuse_mixed_proxies(ledger)
-    return stored
+    return stored if points else Stored(("",) * len(records), news)
 
 
 def _validated(rows: Iterable[tuple[int, Mapping[str, object]]], place: str) -> list[Record]:

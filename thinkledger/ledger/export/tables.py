@@ -11,11 +11,11 @@ PAPER_COLUMNS = tuple(Point.model_fields)[:15]
 FULL_COLUMNS = tuple(column for column in Point.model_fields if column != "run_id")
 
 _PRINTED_HEADER = (
-    *("Grade", "Source", "Model", "Benchmark", "Conditions", "Mechanism"),
+    *("Grade", "Source", "Model", "Benchmark", "Conditions", "Mech."),
     *("Budget", "Score", "Location", "Remarks"),
 )
 # Shares of the line width, so that long names wrap and the table fits the page.
-_LATEX_WIDTHS = (0.05, 0.1, 0.13, 0.09, 0.08, 0.09, 0.07, 0.07, 0.12, 0.11)
+_LATEX_WIDTHS = (0.05, 0.11, 0.14, 0.09, 0.09, 0.05, 0.07, 0.06, 0.12, 0.13)
 
 
 def write_full_csv(stream: TextIO, points: Sequence[Point]) -> None:
@@ -33,9 +33,11 @@ def write_markdown(stream: TextIO, points: Sequence[Point]) -> None:
 
 
 def write_latex(stream: TextIO, points: Sequence[Point]) -> None:
-    columns = "".join(f"p{{{width}\\linewidth}}" for width in _LATEX_WIDTHS)
+    # The empty space lets TeX hyphenate the first word of a cell.
+    ragged = r">{\raggedright\arraybackslash\hspace{0pt}}"
+    columns = "".join(f"{ragged}p{{{width}\\linewidth}}" for width in _LATEX_WIDTHS)
     stream.write(
-        "% Needs \\usepackage{booktabs,longtable}.\n"
+        "% Needs \\usepackage{array,booktabs,longtable}.\n"
         "\\begingroup\\scriptsize\\setlength{\\tabcolsep}{2pt}\n"
         f"\\begin{{longtable}}{{@{{}}{columns}@{{}}}}\n"
         f"\\toprule\n{' & '.join(_PRINTED_HEADER)} \\\\\n\\midrule\n\\endhead\n"
