@@ -8,7 +8,7 @@ from thinkledger.cli import options
 from thinkledger.cli.output import emit
 
 if TYPE_CHECKING:
-    from thinkledger.ledger.readers.values import DateOrder
+    from thinkledger.ledger.readers.dates import DateOrder
     from thinkledger.schema.vocabulary import GradingMode
 
 Pairs = tuple[tuple[str, str], ...]
@@ -89,7 +89,7 @@ def ingest(
         result = ingest_files(
             ledger, files, grader, grading=grading, choices=choices, dry_run=dry_run, progress=progress
         )
-        if result.added and not dry_run:
+        if not dry_run:
             progress("Computing measured points", 0, None)
             refresh_summaries(ledger)
     emit(result, as_json, show_ingested)

@@ -20,8 +20,8 @@ def doubts(ledger: Ledger, staged: StagedRun, run_name: str) -> Iterator[Notice]
     if staged.thinking_open:
         yield Notice(
             "thinking-open",
-            f"In run {run_name!r}, responses end a thinking that they never open, so the chat template opened it."
-            " Responses that never end it have no answer. --set thinking_open=false turns this off.",
+            f"In run {run_name!r}, responses end a thinking that they never open, so the chat template"
+            " opened it. Those that never end it have no answer. --set thinking_open=false turns this off.",
         )
     if "tokens" in staged.layout:
         yield from _doubts_about_tokens(ledger, staged, run_name)
@@ -40,8 +40,8 @@ def _doubts_about_tokens(ledger: Ledger, staged: StagedRun, run_name: str) -> It
         yield Notice(
             "looks-capped",
             f"In run {run_name!r}, {n_capped:,} attempts ({n_capped / sum(ends.values()):.1%}) end at exactly"
-            f" {' or '.join(f'{cap:,}' for cap in caps)} tokens, so they look capped. The scores may rise with a"
-            " larger cap; a column `truncated` marks such attempts.",
+            f" {' or '.join(f'{cap:,}' for cap in caps)} tokens, so they look capped. Scores may rise with a"
+            " larger cap.",
         )
     if ends.get(0):
         message = (

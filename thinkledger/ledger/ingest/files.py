@@ -1,4 +1,4 @@
-"""One call of `ingest`. Every file is read, checked and graded first; then one transaction stores them all."""
+"""One call of `ingest`. All files are read, checked and graded; then one transaction stores them."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -93,7 +93,8 @@ def _ingest_literature(ledger: Ledger, choices: Choices, dry_run: bool) -> Inges
 
 
 def _store(ledger: Ledger, pending: Pending, grading: GradingMode) -> tuple[IngestedTable, list[Notice]]:
-    added, given, runs, notices = 0, 0, [], []
+    added, given, runs = 0, 0, []
+    notices: list[Notice] = []
     if pending.exported:
         stored = restore(ledger, pending.exported, pending.name)
         added, given = stored.added, len(stored.ids)
@@ -139,4 +140,5 @@ def _unused_values(pending: Sequence[Pending], choices: Choices) -> Iterator[Not
 
 
 def _with_place(notice: Notice, name: str) -> Notice:
-    return notice if name in notice.message else Notice(notice.code, f"{name}: {notice.message}")
+    is_placed = name in notice.message or notice.message.startswith("In run ")
+    return notice if is_placed else Notice(notice.code, f"{name}: {notice.message}")

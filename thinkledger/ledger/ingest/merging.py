@@ -31,7 +31,8 @@ _COLUMNS = {
 _INSERT = f"""
     INSERT INTO attempts (problem_key, sample, budget, budget_label, verdict_key, {", ".join(_COLUMNS)})
     SELECT problem.stored_key, new.sample, iif({_HAS_CAP}, new.budget, NULL),
-        iif({_HAS_CAP}, NULL, nullif(new.budget, '{NATURAL}')), verdict.stored_key, {", ".join(_COLUMNS.values())}
+        iif({_HAS_CAP}, NULL, nullif(new.budget, '{NATURAL}')),
+        verdict.stored_key, {", ".join(_COLUMNS.values())}
     FROM {_STAGED} WHERE problem.run = :run ON CONFLICT DO NOTHING
 """
 # Our own verdict on a response is not compared: regrading may have changed it since.
@@ -39,7 +40,8 @@ _DIFFERENCE = f"""
     CASE WHEN old.tail IS NOT given.response THEN 'response'
     WHEN given.response IS NULL AND old_verdict.answer IS NOT verdict.answer THEN 'answer'
     WHEN given.correct IS NOT
-        iif(old_verdict.grader_version = '{EXTERNAL_GRADER}', old_verdict.status = 'correct', NULL) THEN 'correct'
+        iif(old_verdict.grader_version = '{EXTERNAL_GRADER}', old_verdict.status = 'correct', NULL)
+        THEN 'correct'
     {" ".join(f"WHEN old.{name} IS NOT {value} THEN '{name}'" for name, value in _COLUMNS.items())} END
 """
 _MATCHED = f"""
@@ -74,8 +76,8 @@ def find_conflict(ledger: Ledger, staged: StagedRun, run: Run) -> str | None:
             )
     _link_problems(ledger, staged, run)
     found = ledger.raw.execute(
-        f"SELECT new.line, {_DIFFERENCE} AS difference, problem.number, problem.problem_id, new.sample, new.budget"
-        f" FROM {_MATCHED} AND difference IS NOT NULL LIMIT 1",
+        f"SELECT new.line, {_DIFFERENCE} AS difference, problem.number, problem.problem_id,"
+        f" new.sample, new.budget FROM {_MATCHED} AND difference IS NOT NULL LIMIT 1",
         _parameters(staged),
     ).fetchone()
     if found is None:
@@ -123,7 +125,8 @@ def merge(ledger: Ledger, staged: StagedRun, run: Run) -> int:
 def _link_problems(ledger: Ledger, staged: StagedRun, run: Run) -> None:
     ledger.raw.execute(
         "UPDATE staged_problems SET stored_key ="
-        " (SELECT key FROM problems WHERE run_id = ? AND problem_id = +staged_problems.problem_id) WHERE run = ?",
+        " (SELECT key FROM problems WHERE run_id = ? AND problem_id = +staged_problems.problem_id)"
+        " WHERE run = ?",
         (run.id, staged.number),
     )
 

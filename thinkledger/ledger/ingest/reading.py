@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from thinkledger.ledger.export.restore import is_export
 from thinkledger.ledger.ingest.staging import StagedRun, Staging
 from thinkledger.ledger.readers.attempts import AttemptReader
-from thinkledger.ledger.readers.columns import Choices, ColumnReading, Content, Layout, is_heading, lay_out
+from thinkledger.ledger.readers.columns import Choices, ColumnReading, Content, Layout, lay_out
 from thinkledger.ledger.readers.points.reader import read_points
 from thinkledger.ledger.readers.prices import read_prices
 from thinkledger.ledger.readers.sources import open_source
@@ -39,11 +39,11 @@ def read_file(
     path: str | os.PathLike[str], choices: Choices, staging: Staging, progress: Progress
 ) -> list[Pending]:
     with open_source(path) as source:
-        if logged := read_tool_file(source.path, choices.values):
+        if logged := read_tool_file(source, choices.values):
             return list(_read_tool_file(source.name, logged, choices, staging, progress))
-        with read_tables(source, is_heading) as tables:
+        with read_tables(source, choices.is_heading) as tables:
             # Beside its results, a workbook or a README often has a table of something else.
-            wanted = [table for table in tables if any(map(is_heading, table.columns))] or tables
+            wanted = [table for table in tables if any(map(choices.is_heading, table.columns))] or tables
             first, *others = (_read_table(table, choices, staging, progress) for table in wanted)
     skipped = [
         Notice(
@@ -85,7 +85,11 @@ def _read_tool_file(
             f"{name} is a file of {logged.tool}, whose columns are known. Use --set in place of --map."
         )
     points = [{"unit": "percent", **row} for row in logged.points]
-    parts: dict[Content, Sequence[Mapping[str, object]]] = {"points": points, "attempts": logged.attempts}
+    parts: dict[Content, Sequence[Mapping[str, object]]] = {
+        "points": points,
+        "attempts": [row for row in logged.attempts if "n_correct" not in row],
+        "counts": [row for row in logged.attempts if "n_correct" in row],
+    }
     notices = list(logged.notices)
     for content, rows in parts.items():
         if rows:

@@ -20,6 +20,7 @@ from thinkledger.schema.notices import Notice
 from thinkledger.schema.vocabulary import GradingMode
 
 _SUFFIXES = re.compile(r"(\.(csv|tsv|txt|jsonl?|ndjson|xlsx|md|parquet|eval|gz))+(?=$|, sheet)", re.I)
+_NUMBER_THE_SAMPLES = "Add a column `sample` that numbers the attempts at each problem"
 
 
 @dataclass(frozen=True)
@@ -37,8 +38,10 @@ def place_run(
     alike = _with_same_conditions(ledger, stored, staged.conditions)
     if "run" in staged.layout.values:
         return _join(ledger, staged, siblings, grading, alike)
+    own_name = staged.conditions.run
     notices = []
-    for run in alike:
+    # Runs that the file itself tells apart stay apart, even if their rows happen to agree.
+    for run in (run for run in alike if run.name.startswith(own_name or "")):
         same_file = _stem(staged.file_name) in map(_stem, run.environment.get("files", ()))
         if not find_conflict(ledger, staged, run):
             overlap = measure_overlap(ledger, staged, run)
@@ -51,12 +54,12 @@ def place_run(
                 f"Its rows differ from those of run {run.name!r}, which came from a file of the same name."
             )
             notices = [Notice("new-run", f"{message} They were stored as a run of their own.")]
-    own_name = staged.conditions.run
     peers = [one.conditions for one in siblings if one.conditions.run == own_name]
     run = _new_run(
         ledger, staged, _name(own_name or _stem(staged.file_name), staged.conditions, peers), grading
     )
-    return Placed(run, _merge_checked(ledger, staged, run), notices)
+    added = _merge_checked(ledger, staged, run)
+    return Placed(run, added, [*notices, *_notices_of_repeats(staged, added)])
 
 
 def _join(
@@ -76,13 +79,16 @@ def _join(
     if run is None:
         peers = [one.conditions for one in siblings] + [_conditions(run) for run in family]
         run = _new_run(ledger, staged, _name(name, staged.conditions, peers), grading)
-    elif run.grading != grading:
+        added = _merge_checked(ledger, staged, run)
+        return Placed(run, added, _notices_of_repeats(staged, added))
+    if run.grading != grading:
         raise ThinkledgerError(
             f"Run {run.name!r} is graded another way. Pass --grading {run.grading} to join it."
         )
-    elif conflict := find_conflict(ledger, staged, run):
+    if conflict := find_conflict(ledger, staged, run):
         raise ThinkledgerError(
-            f"{conflict}. Correct it, or leave out --set run to keep the file as a run of its own. Nothing was added."
+            f"{conflict}. Correct it, or leave out --set run to keep the file as a run of its own."
+            " Nothing was added."
         )
     added = _merge_checked(ledger, staged, run)
     if added and staged.file_name not in (files := run.environment.get("files", [])):
@@ -97,7 +103,7 @@ def _merge_checked(ledger: Ledger, staged: StagedRun, run: Run) -> int:
         remedy = (
             "Remove one of them, or tell them apart by sample, budget, method, style or run"
             if "sample" in staged.layout
-            else "Add a column `sample` that numbers the attempts at each problem"
+            else _NUMBER_THE_SAMPLES
         )
         raise ThinkledgerError(f"{conflict}. {remedy}. Nothing was added.")
     return added
@@ -150,6 +156,17 @@ def _stem(file_name: str) -> str:
     return (
         slug(_SUFFIXES.sub("", file_name)) if " " in file_name else _SUFFIXES.sub("", file_name) or file_name
     )
+
+
+def _notices_of_repeats(staged: StagedRun, n_distinct: int) -> list[Notice]:
+    if n_distinct == staged.n_rows:
+        return []
+    repeats = f"{staged.n_rows - n_distinct:,} row(s) of {staged.conditions.model} repeat another exactly"
+    if staged.layout.content == "attempts" and "sample" not in staged.layout:
+        raise ThinkledgerError(
+            f"{staged.layout.table.name}: {repeats}. {_NUMBER_THE_SAMPLES}. Nothing was added."
+        )
+    return [Notice("repeated-rows", f"{repeats}, and count once.")]
 
 
 def _notices_of_held(staged: StagedRun, run: Run, same_file: bool, grading: GradingMode) -> list[Notice]:

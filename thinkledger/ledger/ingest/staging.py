@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from itertools import count
+from itertools import chain, count
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
@@ -18,6 +18,7 @@ from thinkledger.ledger.connection import Ledger
 from thinkledger.ledger.names import Names
 from thinkledger.ledger.readers.attempts import AttemptReader, Batch
 from thinkledger.ledger.readers.columns import Layout
+from thinkledger.ledger.readers.values import exact_text
 from thinkledger.schema.attempts import Problem
 from thinkledger.schema.errors import ThinkledgerError
 from thinkledger.schema.names import name_key
@@ -44,6 +45,7 @@ _OF_A_PROBLEM = (
     *("problem_id", "gold", "level", "answer_type", "choices"),
 )
 _CACHED_KEYS = 1 << 16
+_CACHE_KILOBYTES = 32_000
 
 
 class Conditions(NamedTuple):
@@ -80,7 +82,7 @@ class StagedRun:
 
     @property
     def file_name(self) -> str:
-        return PurePath(self.layout.table.name).name
+        return exact_text(PurePath(self.layout.table.name).name) or "file"
 
 
 @contextmanager
@@ -89,6 +91,7 @@ def open_staging(ledger: Ledger) -> Iterator["Staging"]:
         for name, columns in _TABLES.items():
             ledger.raw.execute(f"CREATE TEMP TABLE {name} {columns}")
         ledger.raw.execute("CREATE INDEX temp.staged_problems_by_run ON staged_problems (run)")
+        ledger.raw.execute(f"PRAGMA temp.cache_size = -{_CACHE_KILOBYTES}")
         yield Staging(ledger)
     finally:
         for name in _TABLES:
@@ -103,12 +106,13 @@ class Staging:
         self._numbers = count(1)
         self._runs: dict[Conditions, StagedRun] = {}
         self._run_of_problem: dict[int, StagedRun] = {}
+        self._problem_of_cells: dict[tuple[Any, ...], int] = {}
         self._answer_number = lru_cache(_CACHED_KEYS)(self._stage_submission)
 
     def stage(self, reader: AttemptReader, progress: Progress) -> list[StagedRun]:
         """Read a table to its end, and return the runs in it."""
         layout = reader.layout
-        self._runs, self._run_of_problem = {}, {}
+        self._runs, self._run_of_problem, self._problem_of_cells = {}, {}, {}
         # Only temporary tables are written, so this transaction holds no lock on the ledger.
         with self._ledger.snapshot():
             for batch in reader.batches():
@@ -131,14 +135,7 @@ class Staging:
             self._run_of_problem[number].n_rows += 1
 
     def _stage_attempts(self, layout: Layout, batch: Batch) -> None:
-        present = [column for column in _OF_A_PROBLEM if column in batch.columns]
-        keys = list(zip(*(batch[column] for column in present), strict=True))
-        first_lines = dict(zip(reversed(keys), reversed(batch.lines), strict=True))
-        numbers = {
-            key: self._stage_problem(layout, line, dict(zip(present, key, strict=True)))
-            for key, line in sorted(first_lines.items(), key=lambda item: item[1])
-        }
-        problems = list(map(numbers.__getitem__, keys))
+        problems = self._problem_numbers(layout, batch)
         for number, n_rows in Counter(problems).items():
             self._run_of_problem[number].n_rows += n_rows
         measures = {column: batch[column] for column in _MEASURES if column in batch.columns}
@@ -147,11 +144,25 @@ class Staging:
             measures["budget"] = [
                 one if isinstance(one, int) else label or one or NATURAL for one, label in pairs
             ]
-        self._ledger.raw.executemany(
-            f"INSERT INTO staged_attempts ({', '.join(('problem', 'line', 'submission', *measures))})"
-            f" VALUES (?, ?, ?{', ?' * len(measures)})",
-            zip(problems, batch.lines, self._submissions(batch, problems), *measures.values(), strict=True),
+        columns = {"problem": problems, "line": batch.lines, "submission": self._submissions(batch, problems)}
+        columns |= measures
+        # One statement for the whole batch takes half the time of executemany.
+        marks = ",".join([f"({','.join('?' * len(columns))})"] * len(problems))
+        self._ledger.raw.execute(
+            f"INSERT INTO staged_attempts ({', '.join(columns)}) VALUES {marks}",
+            list(chain.from_iterable(zip(*columns.values(), strict=True))),
         )
+
+    def _problem_numbers(self, layout: Layout, batch: Batch) -> list[int]:
+        present = [column for column in _OF_A_PROBLEM if column in batch.columns]
+        keys = zip(*(batch[column] for column in present), strict=True)
+        known = self._problem_of_cells
+
+        def stage(key: tuple[Any, ...], line: int) -> int:
+            known[key] = self._stage_problem(layout, line, dict(zip(present, key, strict=True)))
+            return known[key]
+
+        return [known.get(key) or stage(key, line) for key, line in zip(keys, batch.lines, strict=True)]
 
     def _submissions(self, batch: Batch, problems: Sequence[int]) -> list[int]:
         """What there is to grade in each row. Rows with the same answer and gold share one."""
@@ -179,11 +190,12 @@ class Staging:
     def _stage_submission(self, *fields: Any) -> int:
         """`fields` are the table's columns from `gold` on; those of a response may be left out."""
         gold, answer_type, choices, *rest = fields
-        row = (next(self._numbers), gold, answer_type, json.dumps(choices) if choices else None, *rest)
+        number = next(self._numbers)
+        row = (number, gold, answer_type, json.dumps(choices) if choices else None, *rest)
         self._ledger.raw.execute(
             f"INSERT INTO staged_submissions VALUES (?{', ?' * 10})", (*row, *[None] * (11 - len(row)))
         )
-        return int(row[0])
+        return number
 
     def _stage_problem(self, layout: Layout, line: int, cells: dict[str, Any]) -> int:
         run = self._run(layout, cells)

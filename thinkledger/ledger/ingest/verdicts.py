@@ -20,7 +20,7 @@ def grade_staged(ledger: Ledger, grader: Grader, opened_runs: Collection[int], p
     with ledger.snapshot():
         for rows in _batches(ledger):
             progress("Grading", done, total)
-            asked = {number: _submission(opened_runs, *fields) for number, _, *fields in rows}
+            asked = {number: _submission(opened_runs, *fields) for number, *fields in rows}
             wanted = {number: submission for number, submission in asked.items() if submission}
             found = dict(zip(wanted, grader.grade_all(list(wanted.values())), strict=True))
             ledger.raw.executemany(
@@ -57,12 +57,13 @@ def _batches(ledger: Ledger) -> Iterator[list[Any]]:
 
 
 def _submission(opened_runs: Collection[int], *fields: Any) -> Submission | None:
-    gold, answer_type, choices, answer, run, start, opened, truncated, response = fields
-    if gold is None and answer is None:
+    correct, gold, answer_type, choices, answer, run, start, opened, truncated, response = fields
+    is_bare = bool(answer) or (answer is not None and response is None)
+    if correct is not None and not is_bare:
         return None  # Another tool scored it, and its response may be code: there is no answer to find.
     # Without a gold, an answer is graded against itself for the sake of its canonical form.
-    problem = Problem("", gold or answer, None, answer_type, tuple(json.loads(choices or "[]")))
-    if answer is not None or response is None:
+    problem = Problem("", gold or answer or "0", None, answer_type, tuple(json.loads(choices or "[]")))
+    if is_bare or response is None:
         return Submission(answer or "", problem, extracted=True)
     opened = run in opened_runs if opened is None else opened
     return Submission(response[start or 0 :], problem, thinking_open=bool(opened), truncated=bool(truncated))

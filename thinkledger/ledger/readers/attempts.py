@@ -4,8 +4,10 @@ A million rows repeat a few thousand values, so each column is converted as a wh
 """
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from datetime import date
 from functools import lru_cache, partial
 from itertools import chain, islice
 from typing import Any, get_args
@@ -18,7 +20,9 @@ from thinkledger.ledger.readers.values import (
     Numbers,
     budget_label,
     exact_text,
+    identifier,
     is_number,
+    name,
     plain_text,
     quoted,
     required,
@@ -29,8 +33,9 @@ from thinkledger.schema.errors import ThinkledgerError
 from thinkledger.schema.notices import Notice
 from thinkledger.schema.vocabulary import NATURAL, AnswerType, Budget
 
-_BATCH_ROWS = 2_000
-_BATCH_ROWS_WITH_RESPONSES = 200
+# Larger batches take twice as long: they outlive the young generations of the garbage collector.
+_BATCH_ROWS = 250
+_DECIMAL_COMMA = re.compile(r"-?\d+,\d+")
 _CACHED_VALUES = 1 << 15
 _NUMERIC = (
     "sample",
@@ -58,14 +63,14 @@ class AttemptReader:
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
         table = layout.table
-        self._size = _BATCH_ROWS_WITH_RESPONSES if "response" in layout else _BATCH_ROWS
         _require_columns(layout)
-        self._first = list(islice(table.rows, self._size))
+        self._first = list(islice(table.rows, _BATCH_ROWS))
         if not self._first:
             raise ThinkledgerError(f"{table.name} has a header and no rows. Add the rows below it.")
         numeric = [position for column, position in layout.positions.items() if column in _NUMERIC]
         sample = {str(cells[at]) for _, cells in self._first for at in numeric if isinstance(cells[at], str)}
         self._numbers = Numbers(sample, table.separator)
+        self._comma_answer: str | None = None
         self._converters = _converters(self._numbers, layout)
         self._cached = {
             column: convert if column == "response" else lru_cache(_CACHED_VALUES, typed=True)(convert)
@@ -73,7 +78,7 @@ class AttemptReader:
         }
 
     def batches(self) -> Iterator[Batch]:
-        later = iter(lambda: list(islice(self.layout.table.rows, self._size)), [])
+        later = iter(lambda: list(islice(self.layout.table.rows, _BATCH_ROWS)), [])
         for rows in chain([self._first], later):
             yield self._batch(rows)
 
@@ -90,6 +95,9 @@ class AttemptReader:
         if "correct" in layout and "gold" in layout and ("answer" in layout or "response" in layout):
             message = "Where `correct` is filled in, that verdict was kept, and the answer was not graded."
             notices.append(Notice("external-verdicts", message))
+        if self._comma_answer:
+            message = f"Answers are graded as written, so {self._comma_answer!r} is no decimal number."
+            notices.append(Notice("comma-in-answer", f"{message} If it is one, write it with a point."))
         return notices
 
     def _batch(self, rows: Sequence[Row]) -> Batch:
@@ -108,6 +116,9 @@ class AttemptReader:
                     for line, cell in zip(lines, given[position], strict=True)
                 ]
         batch = Batch(lines, columns)
+        if self.layout.table.separator == ";" and not self._comma_answer:
+            answers = filter(None, chain(batch["gold"], batch["answer"]))
+            self._comma_answer = next(filter(_DECIMAL_COMMA.fullmatch, answers), None)
         faults.refuse_any()
         for line, column, cause in _faults_across_columns(batch):
             faults.add(line, self.layout.place(line, column), cause)
@@ -140,30 +151,38 @@ def _converters(numbers: Numbers, layout: Layout) -> dict[str, Converter]:
     counts = ("tokens", "prompt_tokens", "thinking_tokens", "spliced_tokens", "graded_from")
     return {
         **dict.fromkeys(("run", "method", "style", "level"), plain_text),
-        **dict.fromkeys(("model", "benchmark"), required(plain_text)),
-        **dict.fromkeys(("gold", "answer"), _answer),
+        **dict.fromkeys(("model", "benchmark"), name),
+        "gold": _answer,
+        "answer": lambda cell: _answer(cell) or "",
         **dict.fromkeys(("correct", "truncated", "thinking_open", "over_budget"), truth),
         **dict.fromkeys(counts, numbers.count),
         **dict.fromkeys(("sample", "n_correct"), required(numbers.count)),
         "n_samples": required(partial(numbers.count, least=1)),
-        "problem_id": required(_answer),
+        "problem_id": required(identifier),
         "budget": budget,
         "budget_label": _label,
         "reward": numbers.number,
-        "response": _unguarded_text if layout.table.separator else exact_text,
+        "response": partial(_response, is_guarded=bool(layout.table.separator)),
         "answer_type": _answer_type,
         "choices": _choices,
     }
 
 
-def _unguarded_text(cell: Any) -> str | None:
-    return unguarded(exact_text(cell) or "") or None
+def _response(cell: Any, is_guarded: bool) -> str | None:
+    if isinstance(cell, list) and len(cell) == 1:
+        (cell,) = cell
+    if isinstance(cell, list | dict):
+        raise CellError("this is a list or an object, and no text. Give each sample's response a row.")
+    text = exact_text(cell)
+    return unguarded(text) if text and is_guarded else text
 
 
 def _answer(cell: Any) -> str | None:
     if isinstance(cell, list) and len(cell) == 1:
         (cell,) = cell
-    return (_unguarded_text(cell) or "").strip() or None
+    if isinstance(cell, date):
+        raise CellError(f"the spreadsheet has made a date of it, {cell:%Y-%m-%d}. Enter it again as text.")
+    return unguarded(exact_text(cell) or "").strip() or None
 
 
 def _label(cell: Any) -> str | None:

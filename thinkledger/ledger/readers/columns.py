@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, Literal, NoReturn
 
+from thinkledger.ledger.readers.dates import DateOrder
 from thinkledger.ledger.readers.synonyms import SYNONYMS
 from thinkledger.ledger.readers.tables import Table
-from thinkledger.ledger.readers.values import CellError, DateOrder, plain_text
+from thinkledger.ledger.readers.values import CellError, plain_text
 from thinkledger.schema.errors import ThinkledgerError, unknown_name
 
 Content = Literal["points", "attempts", "counts", "prices"]
@@ -35,6 +36,10 @@ class Choices:
         for column in (*self.values, *(column for column, _ in self.headings)):
             if column not in known:
                 raise unknown_name("column", column, known, "--set and --map take the ledger's column first.")
+
+    def is_heading(self, text: str) -> bool:
+        key = heading_key(text)
+        return key in _KNOWN or any(key == heading_key(heading) for _, heading in self.headings)
 
 
 @dataclass(frozen=True)
@@ -76,11 +81,11 @@ class Layout:
 
     def refuse_missing(self, *columns: str, hint: str = "") -> NoReturn:
         unused = ", ".join(repr(self.table.columns[position]) for position in self.unused[:8])
-        flags = " or ".join(f"--map {column}=HEADER" for column in columns[:1])
+        wanted = " or ".join(map(repr, columns))
+        usual = f"Name its heading with --map {columns[0]}=HEADER, or pass --set {columns[0]}=VALUE."
         raise ThinkledgerError(
-            f"{self.table.name}: read as {self.content}, but no column gives {' or '.join(map(repr, columns))}."
-            + (f" Headings that were not understood: {unused}." if unused else "")
-            + f" {hint or f'Name its heading with {flags}, or give all rows one with --set {columns[0]}=VALUE.'}"
+            f"{self.table.name}: read as {self.content}, but no column gives {wanted}. {hint or usual}"
+            + (f" Its other headings are {unused}." if unused else "")
         )
 
     def readings(self, first_row: Sequence[Any], others: Mapping[int, str]) -> list[ColumnReading]:
@@ -116,8 +121,8 @@ class Faults:
     def refuse_any(self) -> None:
         if self._messages:
             shown = sorted(self._messages, key=self._messages.__getitem__)[:_FAULTS_SHOWN]
-            more = [f"There are {len(self) - len(shown):,} more."] if len(self) > len(shown) else []
-            raise ThinkledgerError("\n".join([*shown, *more, "Nothing was added."]))
+            more = [f"There are at least {len(self) - len(shown):,} more."] if len(self) > len(shown) else []
+            raise ThinkledgerError("\n".join(["Nothing was added, because of these rows:", *shown, *more]))
 
 
 @lru_cache(maxsize=4096)
@@ -135,10 +140,6 @@ _HEADINGS = {
     for content, columns in SYNONYMS.items()
 }
 _KNOWN = {key for columns in _HEADINGS.values() for keys in columns.values() for key in keys}
-
-
-def is_heading(text: str) -> bool:
-    return heading_key(text) in _KNOWN
 
 
 def lay_out(table: Table, choices: Choices, content: Content | None = None) -> Layout:
@@ -171,25 +172,20 @@ def _match(headings: Sequence[str], content: Content, chosen: Mapping[str, Seque
 
 
 def _content(headings: Sequence[str], named: Collection[str]) -> Content:
-    def has(content: Content) -> set[str]:
-        return {*_match(headings, content, {}), *named}
-
-    attempts, points = has("attempts"), has("points")
-    by_problem = "problem_id" in named or any(
-        heading_key(heading) in set(_HEADINGS["attempts"]["problem_id"]) - {"id", "index", "task"}
-        for heading in headings
+    points, attempts, counts, prices = (
+        {*_match(headings, content, {}), *named} for content in ("points", "attempts", "counts", "prices")
     )
-    if (
-        "n_correct" in has("counts")
-        and "n_samples" in has("counts")
-        and (by_problem or "score" not in points)
-    ):
+    keys = {*map(heading_key, [*headings, *named])}
+    # Points have ids too.
+    by_problem = bool(keys & set(_HEADINGS["attempts"]["problem_id"]) - {"id"})
+    is_tallied = "ncorrect" in keys or ({"n_correct", "n_samples"} <= counts and "sample" not in attempts)
+    if is_tallied and "n_samples" in counts and (by_problem or "score" not in points):
         return "counts"
     if by_problem or ("gold" in attempts and attempts & {"answer", "response"}):
         return "attempts"
     if "score" not in points and attempts & {"response", "correct"} and "problem_id" in attempts:
         return "attempts"
-    is_priced = any(column.startswith("usd_per_") for column in has("prices"))
+    is_priced = any(column.startswith("usd_per_") for column in prices)
     return "prices" if is_priced and not points & {"score", "benchmark"} else "points"
 
 

@@ -9,8 +9,9 @@ from typing import Any
 from pydantic import ValidationError
 
 from thinkledger.ledger.readers.columns import Faults, Layout
-from thinkledger.ledger.readers.records import Read, all_rows, note_invalid
-from thinkledger.ledger.readers.values import Converter, DateOrder, Dates, Numbers, plain_text, required
+from thinkledger.ledger.readers.dates import DateOrder, Dates
+from thinkledger.ledger.readers.records import Read, all_rows, kept_in_notes, note_invalid
+from thinkledger.ledger.readers.values import Converter, Numbers, name, plain_text, required
 from thinkledger.schema.catalog import Price
 from thinkledger.schema.errors import ThinkledgerError
 from thinkledger.schema.notices import Notice
@@ -33,13 +34,16 @@ def read_prices(layout: Layout, date_order: DateOrder | None = None) -> Read[Pri
 
     def cells_of(*columns: str) -> list[Any]:
         return [
-            cells[layout.positions[name]] for _, cells in rows for name in columns if name in layout.positions
+            cells[layout.positions[column]]
+            for _, cells in rows
+            for column in columns
+            if column in layout.positions
         ]
 
     numbers, dates = Numbers(cells_of(*_RATES), layout.table.separator), Dates(cells_of("as_of"), date_order)
     converters: dict[str, Converter] = {
-        "model": required(plain_text),
-        "as_of": required(dates.date),
+        "model": name,
+        "as_of": required(dates.read),
         "usd_per_gpu_hour": numbers.number,
         **{column: partial(_rate, numbers, layout.heading(column) or column) for column in _TOKEN_RATES},
     }
@@ -53,6 +57,9 @@ def read_prices(layout: Layout, date_order: DateOrder | None = None) -> Read[Pri
         notices.append(
             Notice("price-unit", f"{message} For another unit, add `per 1k` or `per token` to the heading.")
         )
+    notices += kept_in_notes(
+        layout.table.columns[at] for at in layout.unused if any(plain_text(row[at]) for _, row in rows)
+    )
     return Read(prices, layout.readings(rows[0][1], dict.fromkeys(layout.unused, "notes")), notices)
 
 
@@ -74,8 +81,8 @@ def _price(
     raw = {column: cells[position] for column, position in layout.positions.items()} | dict(layout.values)
     n_faults = len(faults)
     fields = {
-        name: faults.read(layout, line, name, converters.get(name, plain_text), cell)
-        for name, cell in raw.items()
+        column: faults.read(layout, line, column, converters.get(column, plain_text), cell)
+        for column, cell in raw.items()
     }
     if len(faults) > n_faults or None in (fields["model"], fields["as_of"]):
         return None
@@ -86,8 +93,9 @@ def _price(
         f"{layout.table.columns[at]}: {text}" for at in layout.unused if (text := plain_text(cells[at]))
     )
     fields["notes"] = "; ".join(filter(None, (fields.get("notes"), *extras))) or None
+    fields["source_id"] = fields.get("source_id") or _UNSTATED_SOURCE
     try:
-        return Price(**fields | {"source_id": fields.get("source_id") or _UNSTATED_SOURCE})
+        return Price(**fields)
     except ValidationError as error:
         note_invalid(faults, layout, line, error, {})
         return None

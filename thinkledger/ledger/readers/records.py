@@ -1,6 +1,6 @@
 """What the readers of points and of prices share: their tables are small, and are read whole."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Generic, TypeVar
@@ -34,6 +34,12 @@ def all_rows(table: Table) -> list[Row]:
             " If its rows are attempts, name their problem with --map problem_id=HEADER."
         )
     return rows
+
+
+def kept_in_notes(headings: Iterable[str]) -> list[Notice]:
+    names = ", ".join(map(repr, list(dict.fromkeys(headings))[:20]))
+    message = f"These columns were kept in notes: {names}. --map COLUMN=HEADER reads one."
+    return [Notice("columns-in-notes", message)] if names else []
 
 
 def note_invalid(

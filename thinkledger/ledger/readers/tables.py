@@ -19,7 +19,8 @@ from thinkledger.schema.notices import Notice
 __all__ = ["Row", "Table", "open_table", "read_tables"]
 
 _SAMPLE_CHARACTERS = 200_000
-_JSON = re.compile(r'\s*(\{\s*["}]|\[\s*([\[{"\]]|$))')
+_JSON = re.compile(r'(```json\w*)?\s*(\{\s*["}]|\[\s*([\[{"\]]|$))')
+_BRACKET_BEGINS_A_LINE = re.compile(r"^[ \t]*[\[{]", re.M)
 _MARKDOWN_RULE = re.compile(r"(?:^|[\r\n])(?=[^\r\n|]*\|)(?=[^\r\n-]*-)[ \t:|-]+[\r\n]")
 _OTHER_FORMATS = {
     b"\xd0\xcf\x11\xe0": "an xls workbook, or one with a password",
@@ -87,7 +88,7 @@ def read_tables(source: Source, is_heading: IsHeading | None = None) -> Iterator
 def _read_text(source: Source, text: TextIO, is_heading: IsHeading | None) -> Iterator[Table]:
     sample = text.read(_SAMPLE_CHARACTERS)
     text.seek(0)
-    named_json = source.suffix in (".json", ".jsonl", ".ndjson") and sample.lstrip()[:1] in ("{", "[")
+    named_json = source.suffix in (".json", ".jsonl", ".ndjson") and _BRACKET_BEGINS_A_LINE.search(sample)
     if named_json or _JSON.match(sample):
         return read_json(source, text, is_heading)
     if source.longest_line_bytes > limits.LINE_BYTES:

@@ -1,4 +1,4 @@
-"""Text, numbers, truth values and dates as people type them.
+"""Text, numbers and truth values as people type them.
 
 A cell that cannot be read raises `CellError`, to which the caller adds the place. A reading that
 rests on a rule, because the cell is ambiguous, leaves a notice on the reader.
@@ -10,16 +10,14 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from datetime import date, datetime
 from decimal import Decimal
-from typing import Any, Literal
+from typing import Any
 
 from thinkledger.ledger.readers import limits
 from thinkledger.schema.errors import ThinkledgerError
 from thinkledger.schema.notices import Notice
 from thinkledger.schema.vocabulary import LABEL_ORDER, NATURAL, Budget
 
-DateOrder = Literal["dmy", "mdy"]
 Converter = Callable[[Any], Any]
 
 _LONGEST_VALUE = 80
@@ -27,15 +25,16 @@ _LONGEST_MARKED_UP = 2_000
 _BLANKS = frozenset(["", "-", "--", "---", "–", "—", "−", "n/a", "n.a.", "na", "#n/a", "null", "\\n"])
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _GUARDED = re.compile(r"'[=+\-@'\t\r]")
-_INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060")) | {0xA0: " ", 0x202F: " "}
+_INVISIBLE = dict.fromkeys(map(ord, "\0\ufeff\u200b\u200e\u200f\u2060")) | {0xA0: " ", 0x202F: " "}
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
+_WRAPPED = re.compile(r'\*\*([^*]+\*?)\*\*|="(.*)"')
 _MARKUP = (
     (re.compile(r"<br\s*/?>", re.I), " "),
     (re.compile(r"</?(?:b|i|u|em|strong|ins|code)>", re.I), ""),
-    (re.compile(r"\[([^\[\]]+)\]\([^()\s]+\)"), r"\1"),
-    (re.compile(r"\\(?:textbf|mathbf|underline|textit|emph|text|mathrm)\{([^{}]*)\}"), r"\1"),
-    (re.compile(r"\*\*(\S(?:[^*]*\S)?)\*\*"), r"\1"),
+    (re.compile(r"\[([^\[\]]+)\]\(https?:[^()\s]+\)"), r"\1"),
+    (re.compile(r"\\(?:textbf|mathbf|underline|textit|emph)\{([^{}]*)\}"), r"\1"),
+    (re.compile(r"\*\*([^*\s](?:[^*]*[^*\s])?)\*\*"), r"\1"),
     (re.compile(r"^(__|[*_`])([^*_`]+)\1$"), r"\2"),
-    (re.compile(r'^="(.*)"$'), r"\1"),
 )
 _SIGNS = str.maketrans({"−": "-", "–": "-", "‐": "-", "’": "'", "≈": "~", "∼": "~", "†": "", "‡": ""})
 _DIGITS = r"(?:\d+(?:[ '_]\d{3}(?!\d))*(?:[.,]\d+)*\.?|[.,]\d+)(?:e[+-]?\d{1,3})?"
@@ -64,7 +63,6 @@ _LABELS = {label: label for label in LABEL_ORDER} | {
     "ext": "extended",
     "extrahigh": "xhigh",
 }
-_NUMERIC_DATE = re.compile(r"(\d{1,2})([/.-]) ?(\d{1,2})\2 ?(\d{4}|\d{2})(?:[ T,].*)?")
 
 
 class CellError(ThinkledgerError):
@@ -79,6 +77,8 @@ def quoted(cell: Any) -> str:
 def exact_text(cell: Any) -> str | None:
     """The cell as it stands, for answers and responses, where `-` and `**` mean something."""
     if isinstance(cell, str):
+        if len(cell) > limits.CELL_CHARACTERS:
+            raise CellError(f"a cell may have {limits.CELL_CHARACTERS:,} characters at most. Shorten it.")
         # JSON can hold half a character, as when a response is cut; SQLite cannot.
         return (cell if cell.isascii() else _SURROGATE.sub("\ufffd", cell)) or None
     if cell is None or (isinstance(cell, float) and math.isnan(cell)):
@@ -91,12 +91,34 @@ def exact_text(cell: Any) -> str | None:
 
 
 def plain_text(cell: Any) -> str | None:
-    """Without padding, emphasis and links. None for an empty cell, a dash or `n/a`."""
-    text = unicodedata.normalize("NFC", unguarded(exact_text(cell) or "")).translate(_INVISIBLE).strip()
+    """Without padding, or bold marks around the whole. None for an empty cell, a dash or `n/a`."""
+    text = unicodedata.normalize("NFC", unguarded(exact_text(cell) or ""))
+    text = _COLOUR.sub("", text.translate(_INVISIBLE)).strip()
+    if wrapped := _WRAPPED.fullmatch(text):
+        text = (wrapped[1] or wrapped[2]).strip()
+    return None if text.casefold() in _BLANKS else text
+
+
+def without_markup(text: str) -> str:
+    """Without the emphasis of Markdown, HTML or LaTeX, and with a link as its words."""
     if len(text) <= _LONGEST_MARKED_UP:
         for markup, replacement in _MARKUP:
             text = markup.sub(replacement, text).strip()
-    return None if text.casefold() in _BLANKS else text
+    return text
+
+
+def name(cell: Any) -> str:
+    """Of a model or a benchmark."""
+    text: str = required(plain_text)(cell)
+    if len(text) > limits.NAME_CHARACTERS:
+        raise CellError(f"a name may have {limits.NAME_CHARACTERS:,} characters at most. Shorten it.")
+    return text
+
+
+def identifier(cell: Any) -> str | None:
+    """`12.0` is `12`: pandas writes a column of ids so when one is missing."""
+    text = unguarded(exact_text(cell) or "").translate(_INVISIBLE).strip()
+    return (text[:-2] if text.endswith(".0") and text[:-2].isdigit() else text) or None
 
 
 def unguarded(text: str) -> str:
@@ -180,14 +202,14 @@ class Numbers:
         quantity = self.quantity(cell, whole=whole)
         if quantity and (quantity.out_of is not None or quantity.plus_minus is not None):
             raise CellError(f"{quoted(cell)} is not one number. Write a single number here.")
-        return quantity and quantity.value
+        return quantity.value if quantity else None
 
     def count(self, cell: Any, least: int = 0, most: int = limits.WHOLE_NUMBER) -> int | None:
         is_digits = isinstance(cell, str) and len(cell) < 16 and cell.isascii() and cell.isdigit()
         value = int(cell) if is_digits else self.number(cell, whole=True)
         if value is None:
             return None
-        if value != int(value) or not least <= value <= most:
+        if value != int(value) or "%" in str(cell) or not least <= value <= most:
             raise CellError(
                 f"{quoted(cell)} is not a whole number from {least} to {most:,}. Write one that is."
             )
@@ -227,7 +249,7 @@ class Numbers:
             )
         if whole and written == "," and self._evident_mark is None:
             mark = "."
-        if self._evident_mark is None and (written, mark) != (".", "."):
+        if self._evident_mark != "." and (written, mark) != (".", "."):
             meaning = digits.replace(",", ".") if written == mark else digits.replace(written, "")
             self._say(
                 "ambiguous-number", f"{digits!r} was read as {meaning}. If it is not, write it another way."
@@ -243,7 +265,7 @@ def is_number(cell: Any) -> bool:
 
 
 def _match(cell: Any) -> re.Match[str] | None:
-    text = plain_text(repr(cell) if isinstance(cell, float) else cell) or ""
+    text = without_markup(plain_text(repr(cell) if isinstance(cell, float) else cell) or "")
     if len(text) > _LONGEST_VALUE:
         return None
     # NFKC would make 10² into 102.
@@ -269,65 +291,3 @@ def _finite(value: float, cell: Any) -> float:
     if not math.isfinite(value):
         raise CellError(f"{quoted(cell)} is not a finite number. Write one, or leave the cell empty.")
     return float(value)
-
-
-class Dates:
-    """Reads the dates of one column. Its other `cells`, or `order`, settle what 03/04/2026 means."""
-
-    def __init__(self, cells: Iterable[Any] = (), order: DateOrder | None = None) -> None:
-        matches = [match for cell in cells if (match := _NUMERIC_DATE.fullmatch(plain_text(cell) or ""))]
-        seen: set[DateOrder] = {
-            "dmy" if int(match[1]) > 12 else "mdy"
-            for match in matches
-            if max(int(match[1]), int(match[3])) > 12
-        }
-        self._given = order
-        self._evident = seen.pop() if len(seen) == 1 else None
-        self._notices: dict[str, Notice] = {}
-
-    @property
-    def notices(self) -> list[Notice]:
-        return list(self._notices.values())
-
-    def date(self, cell: Any) -> date | None:
-        if isinstance(cell, date):
-            return cell.date() if isinstance(cell, datetime) else cell
-        if (text := plain_text(cell)) is None:
-            return None
-        try:
-            numeric = _NUMERIC_DATE.fullmatch(text)
-            return self._numeric(numeric) if numeric else self._spelled(text)
-        except (ValueError, ArithmeticError) as error:
-            raise CellError(f"{quoted(cell)} is not a date. Write it as in 2026-03-24.") from error
-
-    def _numeric(self, match: re.Match[str]) -> "date":
-        first, second = int(match[1]), int(match[3])
-        year = int(match[4]) + (2000 if len(match[4]) == 2 else 0)
-        order = self._given or ("dmy" if first > 12 or first == second else "mdy" if second > 12 else None)
-        settled = order or self._evident or ("dmy" if match[2] == "." else None)
-        if settled is None:
-            raise CellError(
-                f"{quoted(match[0])} may have the day or the month first. Pass --date-order dmy or mdy."
-            )
-        day = date(year, second, first) if settled == "dmy" else date(year, first, second)
-        if order is None:
-            reason = "like the other dates" if self._evident else "as dates with dots have the day first"
-            self._say("date-order", f"{quoted(match[0])} was read as {day}, {reason}. --date-order sets it.")
-        return day
-
-    def _spelled(self, text: str) -> "date":
-        from dateutil.parser import parse
-
-        text = re.sub("[年月]", "-", text).replace("日", "")
-        if len(text) > _LONGEST_VALUE or (text.isdigit() and len(text) != 8):
-            raise ValueError(text)
-        # What the text leaves out is taken from the default, so two defaults show what that is.
-        early, late = (parse(text, default=datetime(2000 + n, n, n), ignoretz=True) for n in (1, 2))
-        if (early.year, early.month) != (late.year, late.month) or early.year < 1900:
-            raise ValueError(text)
-        if early.day != late.day:
-            self._say("date-without-day", f"{quoted(text)} names no day, and was read as {early.date()}.")
-        return early.date()
-
-    def _say(self, code: str, message: str) -> None:
-        self._notices.setdefault(code, Notice(code, message))

@@ -82,7 +82,8 @@ def _rows(name: str, lines: Iterable[str], separator: str) -> Iterator[Row]:
     line = 1
     try:
         for cells in reader:
-            yield line, cells
+            if cells:
+                yield line, cells
             line = reader.line_num + 1
     except csv.Error as error:
         if "field limit" in str(error):

@@ -3,8 +3,8 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from itertools import chain, islice
+from dataclasses import dataclass, field, replace
+from itertools import chain, zip_longest
 from typing import Any
 
 from thinkledger.ledger.readers import limits
@@ -19,6 +19,8 @@ IsHeading = Callable[[str], bool]
 """Whether a text is a column name that the caller knows. It helps to tell a header from a title."""
 
 ROWS_SEARCHED_FOR_HEADER = 50
+FENCE = "```"
+"""Stands around a table that was copied from a chat or a README."""
 
 _REMARK = re.compile(r"\s*(#\s|//|(notes?|sources?|generated|exported|total)\b.*[:\d]|[*†]+\s?\w+ \w)", re.I)
 
@@ -62,18 +64,40 @@ def table_from_grid(
     name: str, grid: Iterator[Row], is_heading: IsHeading | None, **details: Any
 ) -> Table | None:
     """Find the header below any title. None if the grid is blank."""
-    top = list(islice((row for row in grid if filled(row[1])), ROWS_SEARCHED_FOR_HEADER))
+    top: list[Row] = []
+    for row in grid:
+        check_width(f"{name}, line {row[0]},", len(row[1]))
+        top += [row] if filled(row[1]) else []
+        if len(top) == ROWS_SEARCHED_FOR_HEADER:
+            break
     if not top:
         return None
-    start = _header_index([cells for _, cells in top], is_heading)
-    columns = name_columns(name, top[start][1])
-    table = Table(name, columns, iter(()), **details)
-    if start:
-        title = " ".join(filled(top[0][1]))[:60]
-        message = f"{table.place(top[start][0])} is the header; what stands above it ({title!r}) was skipped."
-        table.notices.append(Notice("title-rows", message))
-    rows = _body(table, top[start][1], chain(top[start + 1 :], grid))
-    return Table(name, columns, rows, **details | {"notices": table.notices})
+    rows = [cells for _, cells in top]
+    start = end = _header_index(rows, is_heading)
+    header = rows[start]
+    for upper in (start - 1, start):
+        if 0 <= upper < len(rows) - 1 and (joined := _join_levels(rows[upper], rows[upper + 1])):
+            start, end, header = upper, upper + 1, joined
+            break
+    table = Table(name, name_columns(name, header), iter(()), **details)
+    if titles := [text for cells in rows[:start] if not (text := " ".join(filled(cells))).startswith(FENCE)]:
+        message = f"{table.place(top[start][0])} is the header; what stands above it was skipped"
+        table.notices.append(Notice("title-rows", f"{message}, from {titles[0][:60]!r} on."))
+    return replace(table, rows=_body(table, header, chain(top[end + 1 :], grid)))
+
+
+def _join_levels(upper: Sequence[Any], lower: Sequence[Any]) -> list[str] | None:
+    """`GSM8K (512)`, where each name in the upper row spans columns whose headings repeat under the next."""
+    pairs = [(plain_text(above), plain_text(below)) for above, below in zip_longest(upper, lower)]
+    below = [name for _, name in pairs if name]
+    if len(set(below)) == len(below) or sum(all(pair) for pair in pairs) < 2:
+        return None
+    names, group, n_spanned = [], None, 0
+    for above, name in pairs:
+        group = above or group
+        n_spanned += bool(group and name and not above)
+        names.append(f"{group} ({name})" if group and name and group != name else name or above or "")
+    return names if n_spanned >= 2 and len(set(filled(names))) == len(filled(names)) else None
 
 
 def name_columns(name: str, header: Sequence[Any]) -> tuple[str, ...]:
@@ -120,7 +144,7 @@ def _body(table: Table, header: Sequence[Any], grid: Iterator[Row]) -> Iterator[
             yield row
             continue
         texts = filled(cells)
-        if not texts or texts == filled(header):
+        if not texts or texts == [FENCE] or texts == filled(header):
             continue
         if len(texts) < width and _is_remark(texts, len(cells) < width):
             remarks.append(line)

@@ -1,13 +1,18 @@
 """JSON Lines, and JSON that holds a list of records or of columns."""
 
 import json
+import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TextIO
 
 from thinkledger.ledger.readers import limits
-from thinkledger.ledger.readers.formats.grid import IsHeading, Table, check_width, table_from_grid
+from thinkledger.ledger.readers.formats.grid import FENCE, IsHeading, Table, check_width, table_from_grid
 from thinkledger.ledger.readers.sources import Source
+from thinkledger.ledger.readers.values import exact_text
 from thinkledger.schema.errors import ThinkledgerError
+
+_NO_RECORD = (FENCE, "#", "//")
+_FENCES = re.compile(rf"\A{FENCE}\w*|{FENCE}\s*\Z")
 
 Records = Iterator[tuple[int, dict[str, Any]]]
 
@@ -45,7 +50,7 @@ def read_json(source: Source, text: TextIO, is_heading: IsHeading | None) -> Ite
             " Save it as JSON Lines, which may be of any length."
         )
     text.seek(0)
-    items = _items(source.name, parse_json(text.read(), source.name))
+    items = _items(source.name, parse_json(_FENCES.sub("", text.read()), source.name))
     if items and all(isinstance(item, list) for item in items):
         if table := table_from_grid(source.name, enumerate(items, start=1), is_heading, row_word="record"):
             yield table
@@ -59,7 +64,7 @@ def read_json(source: Source, text: TextIO, is_heading: IsHeading | None) -> Ite
 def _has_a_value_on_each_line(source: Source, text: TextIO) -> bool:
     if source.longest_line_bytes > limits.LINE_BYTES:
         return False
-    lines = filter(None, map(str.strip, text))
+    lines = (line for line in map(str.strip, text) if line and not line.startswith(_NO_RECORD))
     first, second = next(lines, ""), next(lines, None)
     named_so = source.suffix in (".jsonl", ".ndjson") and first not in ("{", "[") and first[:1] == "{"
     return second is not None and (named_so or (first[:1], first[-1:]) == ("{", "}"))
@@ -69,7 +74,8 @@ def _lines(name: str, text: TextIO) -> Records:
     text.seek(0)
     for line, content in enumerate(text, start=1):
         # Files that were joined with cat keep their byte-order marks.
-        if content := content.strip().lstrip("\ufeff"):
+        content = content.strip().lstrip("\ufeff")
+        if content and not content.startswith(_NO_RECORD):
             record = parse_json(content, name, line)
             if not isinstance(record, dict):
                 _require_object(record, f"{name}, line {line}")
@@ -84,7 +90,7 @@ def _table(name: str, read: Callable[[], Records], **details: Any) -> Table:
         check_width(name, len(keys))
     columns = tuple(keys)
     rows = ((line, list(map(record.get, columns))) for line, record in read() if record)
-    return Table(name, columns, rows, **details)
+    return Table(name, tuple(exact_text(key) or "" for key in columns), rows, **details)
 
 
 def _items(name: str, document: Any) -> list[Any]:

@@ -5,18 +5,20 @@ from collections.abc import Iterator
 from typing import TextIO
 
 from markdown_it import MarkdownIt
+from markdown_it.common.utils import unescapeAll
 from markdown_it.rules_block.table import escapedSplit
 
 from thinkledger.ledger.readers import limits
 from thinkledger.ledger.readers.formats.grid import Row, Table, filled, name_columns
 from thinkledger.ledger.readers.sources import Source
+from thinkledger.ledger.readers.values import without_markup
 from thinkledger.schema.errors import ThinkledgerError
 
 _LINE_BREAK = re.compile(r"\r\n?|\n")
 
 
 def read_markdown(source: Source, text: TextIO) -> Iterator[Table]:
-    """Cells keep their markup, which `values` reads: `PaLM-2-S*` and `C_{tok}` are no emphasis."""
+    """Cells are not parsed as Markdown, which would find emphasis in `PaLM-2-S*` and `C_{tok}`."""
     if source.size_bytes > limits.MARKDOWN_BYTES:
         raise ThinkledgerError(
             f"{source.name}: Markdown may take {limits.MARKDOWN_BYTES // limits.MEGABYTE} MB at most."
@@ -33,7 +35,7 @@ def read_markdown(source: Source, text: TextIO) -> Iterator[Table]:
             cells = []
             rows.append((token.map[0] + 1, cells))
         elif token.type == "inline" and token.level > 2:
-            cells.append(token.content)
+            cells.append(unescapeAll(without_markup(token.content)))
         elif token.type == "table_close":
             (_, header), *body = rows
             # Prose that follows a table without a blank line is no row of it.

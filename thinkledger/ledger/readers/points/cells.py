@@ -1,22 +1,27 @@
 """How the cell of each column of a point is read."""
 
 import re
+import unicodedata
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
+from thinkledger.ledger.readers.columns import Layout
+from thinkledger.ledger.readers.dates import Dates
 from thinkledger.ledger.readers.values import (
     CellError,
     Converter,
-    Dates,
     Numbers,
     budget_label,
+    identifier,
     is_number,
+    name,
     plain_text,
     quoted,
     required,
     truth,
 )
+from thinkledger.schema.errors import ThinkledgerError
 from thinkledger.schema.vocabulary import GRADES, LABEL_ORDER, MECHANISM_NAMES
 
 FRACTION = "fraction"
@@ -50,9 +55,9 @@ _VOCABULARIES: dict[str, Mapping[str, str]] = {
 def point_converters(numbers: Numbers, dates: Dates) -> dict[str, Converter]:
     """All other columns are text."""
 
-    def amount(cell: Any, whole: bool = False) -> float | str | None:
+    def amount(cell: Any) -> float | str | None:
         if is_number(cell) or plain_text(cell) is None:
-            value = numbers.number(cell, whole=whole)
+            value = numbers.number(cell)
             if value is not None and value <= 0:
                 raise CellError(f"{quoted(cell)} is not above 0. For a budget of nothing, write `none`.")
             return value
@@ -73,10 +78,13 @@ def point_converters(numbers: Numbers, dates: Dates) -> dict[str, Converter]:
         **dict.fromkeys(COUNTS, partial(numbers.count, least=1)),
         **dict.fromkeys(AMOUNTS, numbers.number),
         **dict.fromkeys(IN_THE_SCORES_UNIT, margin),
-        **dict.fromkeys(("proxy_value", "budget", "tokens", "mean_tokens"), amount),
-        **dict.fromkeys(("model", "benchmark"), required(plain_text)),
+        **dict.fromkeys(("proxy_value", "tokens", "mean_tokens"), amount),
+        **dict.fromkeys(("model", "benchmark"), name),
+        "id": identifier,
+        "metric": _metric,
+        "budget": numbers.budget,
         "grade": required(partial(_word, "grade")),
-        "access_date": dates.date,
+        "access_date": dates.read,
         "budget_label": lambda cell: budget_label(cell) or plain_text(cell),
         "budget_order": numbers.count,
         "second_hand": truth,
@@ -84,10 +92,23 @@ def point_converters(numbers: Numbers, dates: Dates) -> dict[str, Converter]:
     }
 
 
+def given_proxy(layout: Layout) -> str | None:
+    """The one that `--set` gives."""
+    try:
+        return _word("proxy", layout.values.get("proxy"))
+    except CellError as error:
+        raise ThinkledgerError(f"--set proxy: {error}") from error
+
+
+def _metric(cell: Any) -> str | None:
+    text = plain_text(cell)
+    return "accuracy" if text and _key(text) in ("accuracy", "acc", "accuracy%") else text
+
+
 def _word(column: str, cell: Any) -> str | None:
     if (text := plain_text(cell)) is None:
         return None
-    key = _key(re.sub(r"^\$(.+)\$$", r"\1", text[:80]))
+    key = _key(re.sub(r"^\$(.+)\$$", r"\1", re.sub(r"\\(text|mathrm)", "", text[:80])))
     for word, others in _VOCABULARIES[column].items():
         if key == _key(word) or key in others.casefold().split():
             return word
@@ -97,4 +118,4 @@ def _word(column: str, cell: Any) -> str | None:
 
 
 def _key(text: str) -> str:
-    return re.sub(r"[^a-z\d$%]", "", text.casefold())
+    return re.sub(r"[^a-z\d$%]", "", unicodedata.normalize("NFKC", text).casefold())

@@ -21,6 +21,7 @@ _AXES: dict[str, tuple[Proxy, TokenBasis | None]] = {
     "usd": ("C_usd", None),
     "flops": ("C_flops", None),
 }
+_METRICS = {"verifier": "pass@k", "rerank": "best-of-n", "weighted-vote": "weighted-vote"}
 _RATING = re.compile(r"\b(elo|rating)\b", re.I)
 _CHANGE = re.compile(r"\b(gain|change|delta|improvement)\b|Δ", re.I)
 
@@ -40,24 +41,10 @@ class Draft:
 def settle_scores(drafts: Sequence[Draft], given: Sequence[str]) -> Iterator[Notice]:
     """`given` are the columns that the user set, which are never rescaled."""
     yield from _settle_kinds(drafts)
-    unsaid = [
-        one for one in drafts if "unit" not in one.fields and _is_bare(one.score) and "kind" not in one.fields
-    ]
-    small = [one for one in unsaid if 0 < one.score.value <= 1]
-    if small and all(one.score.value <= 1 for one in unsaid):
-        for draft in unsaid:
-            draft.fields["unit"] = FRACTION
-        yield Notice(
-            "fractions",
-            f"No score is above 1, so they were read as fractions: {small[0].score.value:g} is"
-            f" {100 * small[0].score.value:g}%. If they are in percent, pass --set unit=percent.",
-        )
-    elif small:
-        message = f"{len(small):,} score(s) of at most 1, as on line {small[0].line}, were read as percent like the others."
-        yield Notice("small-scores", f"{message} If they are fractions, write them in percent.")
+    yield from _settle_scale(drafts)
     moved = {_settle_score(draft, given) for draft in drafts}
     if "standard_error" in moved:
-        message = "A ± beside a printed score was stored as its standard_error. Reading error goes in `uncertainty`."
+        message = "A ± beside a printed score was stored as its standard_error, not as reading error."
         yield Notice("plus-minus", message)
     if "uncertainty" in moved:
         message = "A ± beside a score of grade A3 or B was stored as its reading error, `uncertainty`."
@@ -67,6 +54,25 @@ def settle_scores(drafts: Sequence[Draft], given: Sequence[str]) -> Iterator[Not
             f"{len(rough):,} score(s) marked ~, as on line {rough[0].line}, have a grade for exact figures."
         )
         yield Notice("approximate", f"{message} Those read off a chart are grade B.")
+
+
+def _settle_scale(drafts: Sequence[Draft]) -> Iterator[Notice]:
+    unsaid = [one for one in drafts if "unit" not in one.fields and _is_bare(one.score)]
+    small = [one for one in unsaid if 0 < one.score.value <= 1 and one.fields.get("kind") in (None, "level")]
+    if small and all(abs(one.score.value) <= 1 for one in unsaid):
+        for draft in unsaid:
+            draft.fields["unit"] = FRACTION
+        yield Notice(
+            "fractions",
+            f"No score is above 1, so they were read as fractions: {small[0].score.value:g} is"
+            f" {100 * small[0].score.value:g}%. If they are in percent, pass --set unit=percent.",
+        )
+    elif small:
+        yield Notice(
+            "small-scores",
+            f"{len(small):,} score(s) of at most 1, as on line {small[0].line}, were read as percent like"
+            " the others. If they are fractions, write them in percent.",
+        )
 
 
 def _is_bare(score: Quantity) -> bool:
@@ -124,6 +130,26 @@ def _scaled(value: float, factor: int) -> float:
     return value if factor == 1 else round(value * factor, 10)
 
 
+def settle_selections(drafts: Sequence[Draft]) -> None:
+    """Ways to pick among samples that share a model and a benchmark each get a metric, and so a curve.
+
+    The score of one sample starts the curve of pass@k or, without one, that of the vote.
+    """
+    groups: dict[tuple[str, ...], list[dict[str, Any]]] = defaultdict(list)
+    for fields in (draft.fields for draft in drafts):
+        if "selection" in fields and not fields.keys() & {"proxy_value", "metric", "series"}:
+            groups[fields["model"], fields["benchmark"], fields.get("method", "")].append(fields)
+    for members in groups.values():
+        ways = {fields["selection"] for fields in members} - {"single"}
+        metrics = _METRICS if len(ways) > 1 or "verifier" in ways else {}
+        for fields in members:
+            way = (
+                "verifier" if fields["selection"] == "single" and "verifier" in ways else fields["selection"]
+            )
+            if way in metrics:
+                fields["metric"] = metrics[way]
+
+
 def settle_axis(drafts: Sequence[Draft]) -> Iterator[Notice]:
     """Give each point its proxy and value, from whichever column the table has for compute."""
     for draft in drafts:
@@ -141,6 +167,14 @@ def settle_axis(drafts: Sequence[Draft]) -> Iterator[Notice]:
             fields["proxy_value"] = fields.get(axis)
             fields.setdefault("token_basis", basis)
         _shelve_other_axes(draft, axis)
+    lacking = [
+        one.line
+        for one in drafts
+        if "proxy" in one.fields and not one.fields.keys() & {"proxy_value", "budget_label"}
+    ]
+    if lacking:
+        message = f"{len(lacking):,} point(s), as on line {lacking[0]}, have a proxy and no value for it."
+        yield Notice("no-budget", f"{message} They enter no fit.")
     if len({_AXES[name][0] for name in candidates}) > 1:
         others = " or ".join(dict.fromkeys(_AXES[name][0] for name in candidates[1:]))
         message = (
@@ -178,29 +212,25 @@ def _shelve_other_axes(draft: Draft, axis: str | None) -> None:
 
 
 def part_series(points: list[Point], drafts: Sequence[Draft]) -> Iterator[Notice]:
-    """A curve has one score at each budget. Where an unknown column explains a second, it parts the series."""
+    """A curve has one score at each budget. An unknown column that explains a second parts the series."""
     members: dict[str, list[int]] = defaultdict(list)
     for index, point in enumerate(points):
-        if point.series is None and (point.proxy_value or point.budget_label):
+        if point.proxy_value or point.budget_label:
             members[point.series_id].append(index)
     parted, repeated = set(), []
     for series, indexes in members.items():
-        places = {index: (points[index].proxy_value, points[index].budget_label) for index in indexes}
-        n_scores = len({(places[index], points[index].score) for index in indexes})
-        if n_scores == len(set(places.values())):
+        places = [(points[index].proxy_value, points[index].budget_label) for index in indexes]
+        if len(set(zip(places, (points[index].score for index in indexes), strict=True))) == len(set(places)):
             continue
-        for heading in dict.fromkeys(name for index in indexes for name in drafts[index].extras):
-            values = {index: drafts[index].extras.get(heading, "") for index in indexes}
-            is_told_apart = len({(places[index], values[index]) for index in indexes}) == len(indexes)
-            if is_told_apart and len(set(values.values())) < len(indexes):
-                for index in indexes:
-                    points[index] = points[index].replace(
-                        series=f"{series}/{slug(f'{heading} {values[index]}')}"
-                    )
-                parted.add(heading)
-                break
-        else:
+        extras = [drafts[index].extras for index in indexes]
+        heading = None if points[indexes[0]].series else _parting_column(places, extras)
+        if heading is None:
             repeated.append(series)
+            continue
+        parted.add(heading)
+        for index, extra in zip(indexes, extras, strict=True):
+            condition = slug(f"{heading} {extra.get(heading, '')}")
+            points[index] = points[index].replace(series=f"{series}/{condition}")
     for heading in sorted(parted):
         yield Notice(
             "parted-series", f"Rows with one budget differ in {heading!r}, so each value has its own series."
@@ -210,3 +240,12 @@ def part_series(points: list[Point], drafts: Sequence[Draft]) -> Iterator[Notice
         yield Notice(
             "repeated-budget", f"{message} If conditions differ, name them in method, subset or series."
         )
+
+
+def _parting_column(places: Sequence[object], extras: Sequence[dict[str, str]]) -> str | None:
+    """One that tells apart the rows at each place. With a value for each row, it would be a mere remark."""
+    for heading in dict.fromkeys(name for extra in extras for name in extra):
+        values = [extra.get(heading) for extra in extras]
+        if len(set(values)) < len(places) == len(set(zip(places, values, strict=True))):
+            return heading
+    return None

@@ -1,6 +1,7 @@
 """What a heading such as `AIME 2024 cons@64`, `16k` or `Pass@1 (Avg@64)` says about the scores under it."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,56 +17,62 @@ _SELECTIONS = {
     "rerank": r"best(?:[ _-]of[ _-]n)?|bon|rerank\w*",
 }
 _SELECTED = {
-    selection: re.compile(rf"(?<![a-z])(?:{words})(?: ?@ ?|[ _-](?:at|of)[ _-]){_COUNT}", re.I)
+    selection: re.compile(rf"(?<![a-z])(?:{words})(?: ?@ ?|[ _-](?:at|of)[ _-])(?:{_COUNT}|[kn]\b)", re.I)
     for selection, words in _SELECTIONS.items()
 }
 _BY_REWARD_MODEL = re.compile(rf"(?:(?<=rm)|(?<=verifier)|(?<=genselect)) ?@ ?{_COUNT}", re.I)
-_SAMPLES = re.compile(rf"(?<![a-z])(?:k|n|samples)[ =_:]*{_COUNT}|{_COUNT} ?samples?", re.I)
-_TOKENS = re.compile(
-    rf"(?<![a-z])(?:budget|(?:max[ _])?tokens?|cap|b ?=)[ =_:]*{_COUNT}|{_COUNT}[ _]?tok(?:ens?)?", re.I
+# A k needs its = or has to begin the heading, or `Kimi K2` would be two samples.
+_SAMPLES = re.compile(
+    rf"(?:(?<![a-z\d])(?:[kn] ?= ?|samples[ =_:]*)|^[kn][ _]?){_COUNT}|(?<![\w.]){_COUNT} ?samples?", re.I
 )
-_UNITLESS = re.compile(rf"(?:@ ?|^(?:acc|accuracy|score)[ _]){_COUNT}|\({_COUNT}\)", re.I)
+_TOKENS = re.compile(
+    rf"(?<![a-z])(?:budget|(?:max[ _])?tokens?|cap|b ?=)[ =_:]*{_COUNT}"
+    rf"|(?<![a-z\d.]){_COUNT}[ _]?tok(?:ens?)?",
+    re.I,
+)
+_UNITLESS = re.compile(rf"(?:@ ?|^(?:acc|accuracy|score)[ _]){_COUNT}", re.I)
+_AFTER_A_NAME = re.compile(rf"(.+?)[ _]*(?:\({_COUNT}\)|(?<=[ _])(\d{{3,}}|\d+k))", re.I)
 _RATING = re.compile(r"(?<![a-z])(?:rating|elo)(?![a-z])", re.I)
 _PERCENT = re.compile(r"%|(?<![a-z])(?:pct|percent)(?![a-z])", re.I)
 _SCORE_WORD = re.compile(r"(?<![a-z])(?:accuracy|acc|score|effort)(?![a-z])\.?|[↑↓]", re.I)
 _BRACKETED = re.compile(r"[(\[]([^()\[\]]*)[)\]]")
-_YEAR = re.compile(r"20[12]\d|203\d")
+_YEAR = re.compile(r"20[123]\d")
+
+# Of each group, the first pattern that matches is cut from the heading. Its number goes to the column
+# named, and the dict is what else it says.
+_RULES: tuple[list[tuple[re.Pattern[str], str | None, dict[str, Any]]], ...] = (
+    [(_AVERAGED, "averaged_over", {"samples": 1})],
+    [
+        *((pattern, "samples", {"selection": selection}) for selection, pattern in _SELECTED.items()),
+        (_BY_REWARD_MODEL, "samples", {"selection": "rerank"}),
+        (_SAMPLES, "samples", {}),
+    ],
+    [(_TOKENS, "budget", {}), (_UNITLESS, "count", {})],
+    [(_RATING, None, {"unit": "elo", "metric": "rating"}), (_PERCENT, None, {"unit": "percent"})],
+    [(_SCORE_WORD, None, {})],
+)
 
 
 @dataclass(frozen=True)
 class Heading:
     fields: dict[str, Any]
-    """Columns of a point; `count` is a number of tokens or of samples, and the heading does not say which."""
+    """Columns of a point. `count` is a number that may be of tokens or of samples."""
     rest: str | None
     """The name that is left, such as that of a benchmark."""
 
 
-def read_heading(text: str, numbers: Numbers) -> Heading:
-    fields: dict[str, Any] = {}
-    text = plain_text(text[:300]) or ""
-
-    def take(pattern: re.Pattern[str], column: str | None = None, **implied: Any) -> bool:
-        nonlocal text
-        match = pattern.search(text)
-        count = match and next(filter(None, match.groups()), "")
-        if not match or (column == "count" and _YEAR.fullmatch(count or "")):
-            return False
-        fields.update(implied | ({column: numbers.count(count, least=1)} if column else {}))
-        text = f"{text[: match.start()]} {text[match.end() :]}"
-        return True
-
-    if is_number(text) and not _SAMPLES.search(text) and not _TOKENS.search(text):
+def read_heading(heading: str, numbers: Numbers) -> Heading:
+    text = plain_text(heading[:300]) or ""
+    if is_number(text) and not (_YEAR.fullmatch(text) or _SAMPLES.search(text) or _TOKENS.search(text)):
         return Heading({"count": numbers.count(text)}, None)
-    if take(_AVERAGED, "averaged_over"):
-        fields |= {"samples": 1, "selection": "single"}
-    _ = (
-        any(take(pattern, "samples", selection=selection) for selection, pattern in _SELECTED.items())
-        or take(_BY_REWARD_MODEL, "samples", selection="rerank")
-        or take(_SAMPLES, "samples")
-    )
-    _ = take(_TOKENS, "budget") or take(_UNITLESS, "count")
-    _ = take(_RATING, unit="elo", metric="rating") or take(_PERCENT, unit="percent")
-    take(_SCORE_WORD)
+    fields: dict[str, Any] = {}
+    for alternatives in _RULES:
+        for pattern, column, implied in alternatives:
+            if match := pattern.search(text):
+                count = next(filter(None, match.groups()), None)
+                fields |= implied | ({column: numbers.count(count)} if column and count else {})
+                text = f"{text[: match.start()]} {text[match.end() :]}"
+                break
     if fields.get("samples") == 1:
         fields["selection"] = "single"
     text = re.sub(r"[(\[][\s,]*[)\]]", " ", text)
@@ -74,6 +81,24 @@ def read_heading(text: str, numbers: Numbers) -> Heading:
             fields["budget_label"], text = label, text.replace(f"({part})", "").replace(part, "")
     rest = " ".join(text.split()).strip("_-/:, ")
     return Heading(fields, (whole[1].strip() if (whole := _BRACKETED.fullmatch(rest)) else rest) or None)
+
+
+def with_counts_of_siblings(headings: dict[int, Heading], numbers: Numbers) -> dict[int, Heading]:
+    """`GSM8K 512` holds a budget if `GSM8K 1024` stands beside it. `MATH 500` alone is a name."""
+    matches = {
+        position: match
+        for position, heading in headings.items()
+        if (match := _AFTER_A_NAME.fullmatch(heading.rest or ""))
+        and not _YEAR.fullmatch(match[2] or match[3])
+    }
+    uses = Counter(match[1] for match in matches.values())
+    return headings | {
+        position: Heading(
+            headings[position].fields | {"count": numbers.count(match[2] or match[3])}, match[1]
+        )
+        for position, match in matches.items()
+        if uses[match[1]] > 1
+    }
 
 
 @dataclass(frozen=True)

@@ -7,29 +7,28 @@ from typing import Any
 from pydantic import ValidationError
 
 from thinkledger.ledger.readers.columns import SECTION, ColumnReading, Faults, Layout
-from thinkledger.ledger.readers.points.cells import point_converters
-from thinkledger.ledger.readers.points.drafts import Draft, part_series, settle_axis, settle_scores
+from thinkledger.ledger.readers.dates import DateOrder, Dates
+from thinkledger.ledger.readers.points.cells import given_proxy, point_converters
+from thinkledger.ledger.readers.points.drafts import (
+    Draft,
+    part_series,
+    settle_axis,
+    settle_scores,
+    settle_selections,
+)
 from thinkledger.ledger.readers.points.headings import read_axis_unit, read_heading
 from thinkledger.ledger.readers.points.shape import ScoreColumn, find_scores, without_sections
-from thinkledger.ledger.readers.records import Read, all_rows, note_invalid
+from thinkledger.ledger.readers.records import Read, all_rows, kept_in_notes, note_invalid
 from thinkledger.ledger.readers.tables import Row
-from thinkledger.ledger.readers.values import (
-    CellError,
-    DateOrder,
-    Dates,
-    Numbers,
-    Quantity,
-    plain_text,
-    quoted,
-)
+from thinkledger.ledger.readers.values import CellError, Numbers, Quantity, plain_text, quoted
 from thinkledger.schema.errors import ThinkledgerError
-from thinkledger.schema.notices import Notice
 from thinkledger.schema.points import Point
 from thinkledger.schema.vocabulary import READING_ERROR_POINTS
 
 _GRADE_HINT = (
-    "Give all rows one with --set grade=GRADE: A1 for a source's own table, A2 for its prose, A3 for a number"
-    " printed on a figure, B for one read off a chart, C for a leaderboard, D for an unverified claim."
+    "Give all rows one with --set grade=GRADE: A1 for a source's own table, A2 for its prose, A3 for a"
+    " number printed on a figure, B for one read off a chart, C for a leaderboard, D for an"
+    " unverified claim."
 )
 _TEXT_COLUMNS = (
     "id",
@@ -48,14 +47,17 @@ def read_points(layout: Layout, date_order: DateOrder | None = None) -> Read[Poi
 
 
 def _with_budget_as_value(layout: Layout) -> Layout:
-    """Beside a stated proxy, a lone `budget` column is that proxy's value: it may count samples or dollars."""
+    """Beside a stated proxy, a lone `budget` column is its value, which may be samples or dollars."""
     heading = layout.heading("budget")
     if heading is None or any(name in layout for name in ("proxy_value", "samples", "usd", "flops")):
         return layout
-    if "proxy" not in layout and read_axis_unit(heading).proxy in (None, "C_tok"):
+    unit = read_axis_unit(heading)
+    in_tokens = "proxy" not in layout.positions and (given_proxy(layout) or unit.proxy) in (None, "C_tok")
+    if in_tokens and unit.factor == 1:
         return layout
     positions = {"proxy_value" if name == "budget" else name: at for name, at in layout.positions.items()}
-    return replace(layout, positions=positions)
+    implied = {} if "proxy" in layout else {"proxy": unit.proxy or "C_tok"}
+    return replace(layout, positions=positions, values={**layout.values, **implied})
 
 
 class _PointReader:
@@ -79,14 +81,12 @@ class _PointReader:
         if not drafts:
             self._faults.refuse_any()
             raise ThinkledgerError(f"{self._layout.table.name} holds no score. Fill in at least one.")
-        _join_pass_at_one(drafts)
+        settle_selections(drafts)
         self._notices += [*settle_scores(drafts, list(self._layout.values)), *settle_axis(drafts)]
         points = [point for draft in drafts if (point := self._point(draft))]
         self._faults.refuse_any()
         self._notices += [*part_series(points, drafts), *self._numbers.notices, *self._dates.notices]
-        if kept := dict.fromkeys(repr(heading) for draft in drafts for heading in draft.extras):
-            message = f"These columns were kept in notes: {', '.join(list(kept)[:20])}. --map COLUMN=HEADER reads one."
-            self._notices.append(Notice("columns-in-notes", message))
+        self._notices += kept_in_notes(heading for draft in drafts for heading in draft.extras)
         return Read(points, self._readings(points), self._notices)
 
     def _require_columns(self) -> str | None:
@@ -98,12 +98,17 @@ class _PointReader:
             if column not in layout and not all(column in score.fields for score in self._scores)
         ]
         has_sections = self._rows[0][1] is not None
-        if has_sections and lacking == ["benchmark"] and layout.positions.get("model") == 0:
+        if (
+            has_sections
+            and lacking == ["benchmark"]
+            and {**layout.replaced, **layout.positions}.get("model") == 0
+        ):
             heading = layout.table.columns[0]
-            layout.refuse_missing(
-                "benchmark",
-                hint=f"If the rows are benchmarks and the sections are models, pass --map 'benchmark={heading}';"
-                f" if the sections are benchmarks, --set 'benchmark={{{SECTION}}}'.",
+            raise ThinkledgerError(
+                f"{layout.table.name}: no column gives the 'benchmark'. If the rows are benchmarks and the"
+                f" sections are models, pass --map 'benchmark={heading}', and perhaps"
+                f" --set 'model=NAME-{{{SECTION}}}'. If the sections are benchmarks, pass"
+                f" --set 'benchmark={{{SECTION}}}'."
             )
         for column in lacking[has_sections:]:
             layout.refuse_missing(column)
@@ -159,7 +164,7 @@ class _PointReader:
     def _apply_units_of_headings(self, fields: dict[str, Any]) -> None:
         for column in ("proxy_value", "budget", "tokens", "mean_tokens"):
             heading = self._layout.heading(column)
-            if heading is None or not isinstance(fields.get(column), float):
+            if heading is None or not isinstance(fields.get(column), int | float):
                 continue
             unit = read_axis_unit(heading)
             fields[column] = round(fields[column] * unit.factor, 6) if unit.factor > 1 else fields[column]
@@ -173,8 +178,6 @@ class _PointReader:
         combined = fields | column.fields
         if "unit" in fields and column.fields.get("unit") == "percent":
             combined["unit"] = fields["unit"]
-        if "uncertainty" not in self._layout and "grade" in fields:
-            combined["uncertainty"] = READING_ERROR_POINTS.get(fields["grade"])
         return {name: value for name, value in combined.items() if value is not None}
 
     def _score(self, line: int, heading: str, cell: Any) -> Quantity | None:
@@ -191,8 +194,11 @@ class _PointReader:
 
     def _point(self, draft: Draft) -> Point | None:
         notes = [draft.fields.get("notes"), *(f"{heading}: {cell}" for heading, cell in draft.extras.items())]
+        draft.fields["notes"] = "; ".join(filter(None, notes)) or None
+        if "uncertainty" not in self._layout:
+            draft.fields.setdefault("uncertainty", READING_ERROR_POINTS.get(draft.fields["grade"]))
         try:
-            return Point(**draft.fields | {"notes": "; ".join(filter(None, notes)) or None})
+            return Point(**draft.fields)
         except ValidationError as error:
             note_invalid(self._faults, self._layout, draft.line, error, {"score": draft.score_heading})
             return None
@@ -210,19 +216,3 @@ class _PointReader:
         if "proxy" not in layout and (proxy := next((point.proxy for point in points if point.proxy), None)):
             readings.append(ColumnReading(None, "proxy", proxy))
         return readings
-
-
-def _join_pass_at_one(drafts: Sequence[Draft]) -> None:
-    """pass@k needs a verifier, so it is a metric of its own, and pass@1 is then the start of its curve."""
-    verified = {
-        (draft.fields["model"], draft.fields["benchmark"])
-        for draft in drafts
-        if draft.fields.get("selection") == "verifier" and "proxy_value" not in draft.fields
-    }
-    for draft in drafts:
-        fields = draft.fields
-        if (fields["model"], fields["benchmark"]) in verified and fields.get("selection") in (
-            "single",
-            "verifier",
-        ):
-            fields.setdefault("metric", "pass@k")

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from thinkledger.ledger.readers.columns import Layout, heading_key
-from thinkledger.ledger.readers.points.headings import Heading, read_heading
+from thinkledger.ledger.readers.points.cells import given_proxy
+from thinkledger.ledger.readers.points.headings import Heading, read_heading, with_counts_of_siblings
 from thinkledger.ledger.readers.tables import Row
 from thinkledger.ledger.readers.values import CellError, Numbers, is_number, plain_text
 from thinkledger.schema.errors import ThinkledgerError
@@ -49,7 +50,7 @@ def find_scores(
     for position, heading in headings.items():
         fields = {count_column if name == "count" else name: value for name, value in heading.fields.items()}
         if fields.get("budget") == 0:
-            fields["budget_label"], _ = "none", fields.pop("budget")
+            fields |= {"budget": None, "budget_label": "none"}
         scores.append(
             ScoreColumn(
                 position, fields | ({rest_column: heading.rest} if rest_column and heading.rest else {})
@@ -57,34 +58,42 @@ def find_scores(
         )
     if not is_named:
         names = ", ".join(repr(layout.table.columns[score.position]) for score in scores[:12])
-        by = f", and their names as the {rest_column}" if rest_column else ""
-        message = f"These columns were read as scores{by}: {names}. --dry-run shows how; --map score=HEADER chooses."
-        notices.insert(0, Notice("wide-table", message))
+        by = f", and the names in them as the {rest_column}" if rest_column else ""
+        advice = "--dry-run shows how, and --map score=HEADER chooses."
+        notices.insert(0, Notice("wide-table", f"These headings were read as scores{by}: {names}. {advice}"))
     return scores, notices
 
 
 def _score_headings(layout: Layout, rows: Sequence[Row], numbers: Numbers) -> dict[int, Heading]:
-    def heading_at(position: int) -> Heading:
-        try:
-            return read_heading(layout.table.columns[position], numbers)
-        except CellError as error:
-            raise ThinkledgerError(f"{layout.table.name}, heading {position + 1}: {error}") from error
+    columns = layout.table.columns
+    positions = layout.chosen.get("score") or _score_positions(layout, rows)
+    for position in positions:
+        if "score" not in layout.chosen and f"{columns[position]} (2)" in columns:
+            raise ThinkledgerError(
+                f"{layout.table.name}: two columns are headed {columns[position]!r}. Rename one."
+            )
+    try:
+        found = {position: read_heading(columns[position], numbers) for position in positions}
+        return _without_bystanders(layout, with_counts_of_siblings(found, numbers))
+    except CellError as error:
+        raise ThinkledgerError(f"{layout.table.name}, in the header: {error}") from error
 
-    if "score" in layout.chosen:
-        return {position: heading_at(position) for position in layout.chosen["score"]}
+
+def _score_positions(layout: Layout, rows: Sequence[Row]) -> list[int]:
     named = layout.heading("score")
-    found = {layout.positions["score"]: heading_at(layout.positions["score"])} if named else {}
+    positions = [layout.positions["score"]] if named else []
     for position in layout.unused:
-        key = heading_key(layout.table.columns[position])
-        cells = [cells[position] for _, cells in rows if plain_text(cells[position])]
-        if position in layout.chosen.get("notes", ()) or _NO_SCORE.fullmatch(key):
+        heading = layout.table.columns[position]
+        if position in layout.chosen.get("notes", ()) or _NO_SCORE.fullmatch(heading_key(heading)):
+            continue
+        if named and (
+            "proxy_value" in layout or ("@" not in heading and heading_key(heading) != heading_key(named))
+        ):
             continue
         # One number is enough: a column with a slip in it must be refused, and not taken for text.
-        if any(map(is_number, cells)):
-            is_of_a_kind = named is None or key == heading_key(named) or "@" in layout.table.columns[position]
-            if (is_of_a_kind and "proxy_value" not in layout.positions) or named is None:
-                found[position] = heading_at(position)
-    return _without_bystanders(layout, found)
+        if any(is_number(cells[position]) for _, cells in rows):
+            positions.append(position)
+    return sorted(positions)
 
 
 def _without_bystanders(layout: Layout, found: dict[int, Heading]) -> dict[int, Heading]:
@@ -109,7 +118,7 @@ def _column_for_names(layout: Layout, names: Sequence[str | None]) -> str | None
 
 def _column_for_counts(layout: Layout, counts: Sequence[int]) -> tuple[str, list[Notice]]:
     if "proxy" in layout and counts:
-        return "proxy_value", []
+        return {"C_tok": "budget", "C_samp": "samples"}.get(given_proxy(layout) or "", "proxy_value"), []
     if not counts:
         return "budget", []
     are_samples = "budget" in layout or (
