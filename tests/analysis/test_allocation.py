@@ -34,6 +34,16 @@ def test_a_sweeps_recorded_conclusions_are_the_cost_of_its_probes(ledger):
     assert "assumed-probe-cost" not in {warning.code for warning in result.warnings}
 
 
+def test_thinking_that_has_ended_is_not_probed_again(ledger):
+    thought = {100: 100, 200: 200, 300: 250, 400: 250, 500: 250}
+    rows = [
+        ("p", 0, budget, "1" if tokens == 250 else str(tokens), tokens + 8, {"thinking_tokens": tokens})
+        for budget, tokens in thought.items()
+    ]
+    store_run(ledger, rows, origin="sweep", method="force", settings={"share": True})
+    assert by_policy(allocate(ledger))["stable-answer@2"] == (100, 258 + 2 * 8)
+
+
 def test_budgets_that_were_generated_apart_are_not_probes(ledger):
     store_run(
         ledger, [("p", 0, cap, "1", cap) for cap in (1, 2, 3)], origin="sweep", settings={"share": False}

@@ -250,3 +250,15 @@ def test_the_price_only_frontier_has_the_syntheses_costs(cli):
         best = [model for (model, its_tier), row in rows.items() if its_tier == tier and row["on_frontier"]]
         assert best == ["DeepSeek-R1", "Gemini 2.5 Flash", "o4-mini"]
     assert "price-only" in {warning["code"] for warning in result["warnings"]}
+
+
+def test_without_costs_the_fewest_samples_are_the_cheapest(ledger):
+    rows = [
+        (problem, sample, "natural", answer, None, {"reward": 0.9 if answer == "1" else 0.1})
+        for problem in range(30)
+        for sample, answer in enumerate("1122")
+    ]
+    store_run(ledger, rows)
+    result = recommend(ledger, min_score=80)
+    assert (result.k, result.choice.selection, result.score) == (2, "rerank", pytest.approx(100 * 5 / 6))
+    assert {"needs-reward-model", "unknown-tokens"} <= codes(result)

@@ -91,6 +91,14 @@ def test_verdicts_without_answers_give_no_vote(cli, tmp_path):
     assert "no-answers" in codes(result) & codes(cli.json("allocate"))
 
 
+def test_an_answer_that_the_grader_gave_up_on_does_not_stop_the_vote(ledger, cli):
+    run = store_run(ledger, samples("1"))
+    add_attempts(
+        ledger, [Attempt(run.id, "p", 1, "natural", Verdict("grader-timeout", "x", None, "box", "test"))]
+    )
+    assert cli.json("sampling", "--k", 2)["rows"][0]["majority"] == 100
+
+
 def test_any_budget_can_be_asked_for(ledger, cli):
     store_run(ledger, [("p", 0, 100, "2", 100), ("p", 0, "natural", "1", 250), ("p", 1, "natural", "1", 50)])
     rows = {one: cli.json("sampling", "--k", 1, "--budget", one)["rows"][0] for one in (20, 150, "natural")}

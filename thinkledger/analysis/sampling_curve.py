@@ -142,6 +142,8 @@ def _row(samples: Samples, k: int, coverage: Estimate) -> SamplingRow:
 
 def _doubts(attempts: RunAttempts, samples: Samples, largest_k: int) -> Iterator[Notice]:
     at_hand = samples.largest_k
+    if at_hand == 1:
+        yield Notice("few-samples", "A problem has only one sample. Sweep with --samples for more.")
     if largest_k > 1:
         yield Notice(
             "needs-verifier",

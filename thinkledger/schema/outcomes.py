@@ -142,8 +142,8 @@ class RunAttempts:
     @cached_property
     def has_votes(self) -> bool:
         """False where another tool scored the attempts and their answers are not known."""
-        answered = self.rows["status"] != STATUSES.index("no-answer")
-        return bool(self.rows.size and (self.rows["vote"][answered] != NO_VOTE).all())
+        judged = np.isin(self.rows["status"], (STATUSES.index("correct"), STATUSES.index("wrong")))
+        return bool(self.rows.size and (self.rows["vote"][judged] != NO_VOTE).all())
 
     def at(self, budget: Budget) -> Outcomes:
         """What each attempt is at `budget`.

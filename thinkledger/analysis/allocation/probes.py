@@ -29,13 +29,13 @@ def read_probes(attempts: RunAttempts, ends: Answers, probe_tokens: float) -> tu
     if not cut_from_one_trace or (isinstance(end, str) and end != NATURAL):
         return [], False
     probes, assumed = [], False
+    last_position = _position(run, attempts.at(end))
     for budget in attempts.token_budgets:
         if isinstance(end, int) and budget >= end:
             break
         outcomes = attempts.at(budget)
-        tokens = tokens_or_cap(outcomes)
-        position = np.minimum(tokens, _cut_at(run, budget, outcomes))
-        made = outcomes.stated & ends.present & (position < ends.tokens)
+        tokens, position = tokens_or_cap(outcomes), _position(run, outcomes)
+        made = outcomes.stated & ends.present & (position < last_position)
         # A direct cut is read as it stands. Any other probe generates an answer, recorded or not.
         recorded = (tokens > position) | (run.method == "direct")
         assumed |= bool((made & ~recorded).any())
@@ -57,9 +57,12 @@ def _mean(values: Floats, ends: Answers) -> float:
     return float(values[attempted].mean(axis=1, where=ends.present[attempted]).mean())
 
 
-def _cut_at(run: Run, budget: int, outcomes: Outcomes) -> Floats:
-    """Where the trace was interrupted to ask for this budget's answer."""
+def _position(run: Run, outcomes: Outcomes) -> Floats:
+    """How long the trace was when it ended, or was interrupted to ask for this budget's answer."""
+    tokens, budget = tokens_or_cap(outcomes), outcomes.budget
+    if isinstance(budget, str):
+        return tokens
     if run.method == "force":
-        return np.fmin(outcomes.thinking_tokens, budget)
+        return np.fmin(outcomes.thinking_tokens, np.minimum(tokens, budget))
     alpha = run.settings.get("alpha", 0) if run.method == "early-stop" else 0
-    return np.where(outcomes.spliced_tokens > 0, budget - alpha, budget).astype(np.float64)
+    return np.minimum(tokens, np.where(outcomes.spliced_tokens > 0, budget - alpha, budget))

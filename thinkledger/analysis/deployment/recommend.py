@@ -22,7 +22,7 @@ from thinkledger.fitting.selection.winner import NEGLIGIBLE_POINTS, Contest, cor
 from thinkledger.ledger.connection import Ledger
 from thinkledger.ledger.outcomes import keeping_outcomes
 from thinkledger.schema.notices import Notice
-from thinkledger.schema.vocabulary import Budget
+from thinkledger.schema.vocabulary import LABEL_ORDER, Budget
 
 _FEW_PROBLEMS = 30
 
@@ -117,9 +117,11 @@ def _cost_axis(members: Sequence[Candidate]) -> Axis:
     )
 
 
-def _by_cost(option: Option, axis: Axis) -> tuple[float, float, float]:
-    cost, tokens = option.cost(axis), option.mean_tokens
-    return (math.inf if cost is None else cost, math.inf if tokens is None else tokens, -option.score)
+def _by_cost(option: Option, axis: Axis) -> tuple[float, ...]:
+    """An unknown cost counts as the highest. Samples and effort stand in for it among such options."""
+    costs = (math.inf if cost is None else cost for cost in (option.cost(axis), option.mean_tokens))
+    effort = LABEL_ORDER.get(option.budget, 0) if isinstance(option.budget, str) else 0
+    return (*costs, option.k, effort, -option.score)
 
 
 def _threshold(contest: Contest, by_cost: Sequence[Candidate], min_score: float) -> float | None:
@@ -176,6 +178,8 @@ def _doubts(answer: Recommendation, chosen: Candidate, candidates: Candidates) -
     option, limits = chosen.option, answer.limits
     if option.usd_per_1k is not None and chosen.rates.price:
         yield from stale_prices([chosen.rates.price])
+    if option.k > 1 and option.selection in ("rerank", "weighted-vote"):
+        yield Notice("needs-reward-model", "The choice needs a reward model, whose own cost is not counted.")
     if option.n_problems is not None and option.n_problems < _FEW_PROBLEMS:
         message = f"The choice rests on {option.n_problems} problems. Measure {_FEW_PROBLEMS} or more."
         yield Notice("few-problems", message)

@@ -17,10 +17,11 @@ def best_of_k(rewards: Floats, correct: Bools, ks: Sequence[int]) -> Floats:
     """(ks,) exact shares for one problem. Give −inf for no answer. Equal rewards share the pick."""
     _, rank, tied = np.unique(rewards, return_inverse=True, return_counts=True)
     right_share = np.bincount(rank, weights=correct) / tied
-    at_most = np.concatenate([[0], np.cumsum(tied)])[:, None]
-    drawn = np.arange(max(ks))
-    none_above = np.cumprod(np.maximum(at_most - drawn, 0) / (len(rewards) - drawn), axis=1)
-    shares: Floats = right_share @ np.diff(none_above[:, np.array(ks) - 1], axis=0)
+    # Row m holds C(m, k) / C(n, k): the chance that all k come from the m lowest rewards.
+    left = np.arange(len(rewards), 0, -1)[:, None]
+    falling = np.cumprod(np.maximum(left - np.array(ks), 0) / left, axis=0)
+    all_among = np.vstack([falling[::-1], np.ones(len(ks))])
+    shares: Floats = right_share @ np.diff(all_among[np.append(0, np.cumsum(tied))], axis=0)
     return shares
 
 
@@ -40,6 +41,9 @@ def weighted_vote_at_k(votes: Ints, weights: Floats, ks: Sequence[int]) -> Float
     weighted = np.where(ballots, weights[order, None], 0)
     shares = []
     for k in ks:
+        if k == 1:
+            shares.append((votes == RIGHT_VOTE).mean())
+            continue
         subsets = _subsets_of(len(votes), k)
         # The 1 keeps an answer of weight 0 above one that nobody gave; rounding lets equal sums tie.
         tallies = np.round(subsets @ weighted, 12) + (subsets @ ballots > 0)
@@ -50,7 +54,7 @@ def weighted_vote_at_k(votes: Ints, weights: Floats, ks: Sequence[int]) -> Float
 @lru_cache(maxsize=32)
 def _subsets_of(n: int, k: int) -> Floats:
     """(subsets, n) of 0 and 1."""
-    if k == 1 or math.comb(n, k) <= _DRAWS:
+    if math.comb(n, k) <= _DRAWS:
         members = np.array(list(itertools.combinations(range(n), k)))
     else:
         members = np.random.default_rng(0).random((_DRAWS, n)).argsort(axis=1)[:, :k]

@@ -23,6 +23,8 @@ NEGLIGIBLE_POINTS = 0.05
 """A gain too small to print is not worth paying for."""
 
 _DRAWS = 1000
+_MOST_ERRORS = 5_000_000
+"""Draws × contenders. A very large study gets fewer draws, to stay within memory."""
 
 
 @dataclass(frozen=True)
@@ -120,10 +122,11 @@ def _draw_errors(contenders: Sequence[Contender], rng: np.random.Generator) -> F
     groups: dict[int, list[int]] = defaultdict(list)
     for index, contender in enumerate(contenders):
         groups[contender.group].append(index)
-    errors = np.empty((_DRAWS, len(contenders)))
+    n_draws = max(min(_DRAWS, _MOST_ERRORS // len(contenders)), _DRAWS // 5)
+    errors = np.empty((n_draws, len(contenders)))
     for members in groups.values():
         loadings = np.column_stack([_loadings(contenders[index]) for index in members])
-        errors[:, members] = rng.standard_normal((_DRAWS, len(loadings))) @ loadings
+        errors[:, members] = rng.standard_normal((n_draws, len(loadings))) @ loadings
     return errors
 
 

@@ -2,6 +2,7 @@
 
 from thinkledger.analysis.allocation.allocate import Allocation
 from thinkledger.analysis.allocation.difficulty import Difficulty
+from thinkledger.analysis.curves.doubts import counted
 from thinkledger.analysis.sampling_curve import SamplingCurve
 from thinkledger.fitting.intervals import Estimate
 from thinkledger.reports.terminal import print_line
@@ -31,7 +32,7 @@ def show_sampling(curve: SamplingCurve) -> None:
         for row in curve.rows
     ]
     budget = "" if curve.budget is None else f", budget {curve.budget}"
-    size = f"{curve.n_problems:,} problems × {curve.n_samples:,} samples{budget}"
+    size = f"{counted(curve.n_problems, 'problem')} × {counted(curve.n_samples, 'sample')}{budget}"
     print_known_columns(rows, f"{curve.model} on {curve.benchmark}: {size}")
     print_line("Scores are in percent, with 95% intervals over problems.")
 
