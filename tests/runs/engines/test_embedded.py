@@ -180,6 +180,7 @@ def test_faulty_models_and_settings_are_explained(tiny, tmp_path, opened):
     for model, settings, message in [
         (tmp_path, {}, "holds no config.json"),
         (tmp_path / "absent", {}, "No model named"),
+        (tiny[0], {"revision": "main"}, "has no revisions"),
         (tiny[0], {"dtype": "bf16"}, "bfloat16"),
         (tiny[0], {"options": {"devise": "cpu"}}, "Did you mean 'device'"),
         (tiny[0], {"options": {"device": "abacus"}}, "abacus"),

@@ -86,6 +86,7 @@ def assert_agrees(engine, reference):
     prompts = [engine.render(question) for question in QUESTIONS]
     assert prompts == [reference.render(question) for question in QUESTIONS]
     assert engine.decode(prompts[2]) == reference.decode(prompts[2])
+    assert "\N{REPLACEMENT CHARACTER}" in engine.decode(engine.encode("🙂")[:-1])
     assert engine.encode(INTERRUPTION) == reference.encode(INTERRUPTION)
     requests = [TokenRequest(prompt, 24) for prompt in prompts]
     expected = complete_all(reference, requests)
@@ -171,3 +172,5 @@ def test_a_sweep_on_vllm_prints_only_its_json(cli, db, reference_attempts):
 def test_a_misspelt_vllm_argument_gets_the_nearest(cli):
     refusal = cli.refusal(*SWEEP, "--engine", "vllm", "--engine-option", "tensor_paralel_size=2")
     assert "Did you mean 'tensor_parallel_size'" in refusal
+    refusal = cli.refusal(*SWEEP, "--engine", "vllm", "--engine-option", "trust_remote_code=true")
+    assert "Use --trust-remote-code" in refusal

@@ -1,13 +1,16 @@
 """A model's tokenizer, template and configuration, from the Hugging Face hub or a folder."""
 
 import hashlib
+import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
+import torch
 import transformers
-from huggingface_hub import errors, hf_hub_download
+from huggingface_hub import errors, hf_hub_download, scan_cache_dir
 from jinja2 import TemplateError
 
 from thinkledger.runs.engines import templates
@@ -17,6 +20,8 @@ from thinkledger.schema.errors import ThinkledgerError
 _MODEL_FILES = {".safetensors", ".bin", ".model"}
 _SAMPLED_BLOCKS, _BLOCK_BYTES = 1024, 1024
 
+_log = logging.getLogger(__name__)
+
 
 class Pretrained:
     """The half of a token engine that needs no weights."""
@@ -24,6 +29,8 @@ class Pretrained:
     def __init__(self, spec: EngineSpec) -> None:
         folder = Path(spec.model).expanduser()
         is_local = folder.is_dir()
+        if is_local and spec.revision:
+            raise EngineError(f"{folder} is a folder, which has no revisions. Leave --revision out.")
         self.source = str(folder) if is_local else spec.model
         self.revision = _fingerprint(folder) if is_local else _hub_commit(spec)
         # The commit is pinned, so that the weights are those of the revision that is recorded.
@@ -33,12 +40,17 @@ class Pretrained:
         }
         with explained(f"{spec.model} cannot be opened"):
             self.config = transformers.AutoConfig.from_pretrained(self.source, **self.loading)
-            self._tokenizer = transformers.AutoTokenizer.from_pretrained(self.source, **self.loading)
+            # Mistral's own tokenizer, the default where vLLM is installed, shows no template.
+            self._tokenizer = transformers.AutoTokenizer.from_pretrained(
+                self.source, mistral_format=False, **self.loading
+            )
             self.chat_template: str | None = (
                 self._tokenizer.get_chat_template() if self._tokenizer.chat_template else None
             )
         if not self.encode("Hello"):
             raise EngineError(f"{spec.model} has no tokenizer files. Save the tokenizer beside the weights.")
+        if self.chat_template is None:
+            _log.warning("%s has no chat template, so it is prompted with plain paragraphs.", spec.model)
         self._template_variables = spec.options.get(templates.TEMPLATE_OPTION, {})
         self._has_system_role = templates.has_system_role(self._render_text)
         self.end_ids = self._find_end_ids()
@@ -63,8 +75,6 @@ class Pretrained:
 
     def parameters_billion(self) -> float | None:
         """From the configuration, since loaded weights may be quantised, packed or on other devices."""
-        import torch
-
         with suppress(Exception), torch.device("meta"):  # Not every model of vLLM's is one of transformers'.
             outline = transformers.AutoModelForCausalLM.from_config(
                 self.config, trust_remote_code=self.loading["trust_remote_code"]
@@ -143,21 +153,18 @@ def _hub_commit(spec: EngineSpec) -> str:
     except errors.RevisionNotFoundError as error:
         raise EngineError(f"{spec.model} has no revision {spec.revision!r}. Check --revision.") from error
     except (errors.HFValidationError, errors.HfHubHTTPError, errors.EntryNotFoundError) as error:
+        at_revision = f" at --revision {spec.revision}" if spec.revision else ""
         raise EngineError(
-            f"No model named {spec.model!r} was found: it is no folder, and the Hugging Face hub did not give"
-            f" its config.json.{_nearest_downloaded(spec.model)} Check the spelling (owner/name) and the"
+            f"No model named {spec.model!r} was found{at_revision}: it is no folder, and the Hugging Face hub"
+            f" gave no config.json.{_nearest_downloaded(spec.model)} Check the spelling (owner/name) and the"
             " network; a private model needs `hf auth login`, and a GGUF file a llama.cpp server."
         ) from error
 
 
 def _nearest_downloaded(name: str) -> str:
-    from difflib import get_close_matches
-
-    from huggingface_hub import scan_cache_dir
-
     with suppress(errors.CacheNotFound):
         known = [repo.repo_id for repo in scan_cache_dir().repos if repo.repo_type == "model"]
-        for nearest in get_close_matches(name, set(known) - {name}, n=1):
+        for nearest in set(get_close_matches(name, known, n=1)) - {name}:
             return f" Did you mean {nearest!r}?"
     return ""
 

@@ -33,6 +33,13 @@ _ENVIRONMENT = {
 # Compiling takes minutes on a processor, and the warm-up runs a batch of the largest size.
 _CPU_DEFAULTS = {"enforce_eager": True, "max_num_batched_tokens": 1024}
 _BATCH_SIZE_CPU, _BATCH_SIZE_GPU = 32, 256
+_OWN_FLAGS = {
+    "model": "--model",
+    "tokenizer": "--model, with a folder that holds the tokenizer too",
+    "revision": "--revision",
+    "trust_remote_code": "--trust-remote-code",
+}
+"""Prompts are made here, and must be made for the model that vLLM loads."""
 _CAPACITY_OPTIONS = frozenset(
     {
         "async_scheduling", "block_size", "compilation_config", "cpu_offload_gb", "data_parallel_size",
@@ -55,9 +62,11 @@ class VllmEngine(Pretrained):
     def __init__(self, spec: EngineSpec) -> None:
         for name, value in _ENVIRONMENT.items():
             os.environ.setdefault(name, value)
-        super().__init__(spec)
+        options = {name.lstrip("-").replace("-", "_"): value for name, value in spec.options.items()}
+        for name in options.keys() & _OWN_FLAGS:
+            raise EngineError(f"--engine-option {name} is not passed on. Use {_OWN_FLAGS[name]}.")
+        super().__init__(dataclasses.replace(spec, options=options))
         device = "cuda" if best_device() == "cuda" else "cpu"
-        options = {name.replace("-", "_"): value for name, value in spec.options.items()}
         dtype = options.pop("dtype", spec.dtype)
         self._arguments: dict[str, Any] = {
             **self.loading,
