@@ -6,7 +6,11 @@ from typing import NamedTuple
 _OPENING = re.compile(r"\\(?:boxed|fbox|framebox)(?![a-zA-Z])\s*")
 _BRACE = re.compile(r"\\.|[{}]", re.DOTALL)
 _UNBRACED = re.compile(r"(?:(?!\\[)\]])[^\s$])+")
-_BLANK = re.compile(r"\\phantom\{[^{}]*\}|\\(?:text\w*|math\w+|q?quad|[lc]?dots|[,;:! _])|[\s{}~$._…]")
+# Prompts show the format as `\boxed{answer}`, and small models copy that.
+_BLANK = re.compile(
+    r"(?i:(?:your )?(?:final )?answer(?: here)?)|"
+    r"\\phantom\{[^{}]*\}|\\(?:text\w*|math\w+|q?quad|[lc]?dots|[,;:! _])|[\s{}~$._…]"
+)
 
 
 class Box(NamedTuple):

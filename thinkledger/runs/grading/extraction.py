@@ -14,8 +14,8 @@ class Found(NamedTuple):
 
 
 PHRASE = re.compile(
-    r"(?:answer\b[*_ ]*(?:(?:to|for) (?:the|this|your) \w+ )?"
-    r"(?:(?:is|would be|will be|should be|must be)\b[*_ ]*:?|[:=>]|(?=\n))|答案[是为]?[:：]?)"
+    r"(?:answer\b[*_ \"]*(?:(?:to|for) (?:the|this|your) \w+ )?"
+    r"(?:(?:is|would be|will be|should be|must be)\b[*_ ]*:?|[:：=>]|(?=\n))|答案[是为]?[:：]?)"
     r"(?:\*\*(?=\s))?",
     re.IGNORECASE,
 )
@@ -43,8 +43,11 @@ _NUMBER = re.compile(
 )
 _CLAUSE = re.compile(
     r",? (?:because|since|which|as|but|when|if|after|i\.e)\b| \((?=[a-z]{2})|(?<=\d) \((?=\d)"
+    r"|(?:[,;]| and) \$?\d\S* (?:is|was|being|would)\b"
 )
 _REVIEW = re.compile(r"(?:in)?(?:correct|valid|consistent)|right|wrong|reasonable|the same", re.IGNORECASE)
+_VAGUE = re.compile(r"not\b|between\b|(?:less|more|fewer|greater|larger|smaller) than\b")
+_GOES_ON = re.compile(r"(?:, ?\d+)*,? or\b|(?:, ?\d+){2}| ?[+*/^] ?(?:$|[\d(])| (?:to|plus|minus|times) \d")
 _UNIT_POWER = re.compile(r"(?:\b[a-z]{2,}|\d m|\\text\{[^{}]*\})\^\{?[23]\}?")
 _UP_TO_LAST_DIGIT = re.compile(r".*[0-9]", re.DOTALL)
 _WINDOW_CHARS = 400
@@ -128,7 +131,7 @@ def _stated_value(rest: str, *, labelled: bool) -> str | None:
     sentence = _sentence(rest)
     if _REVIEW.match(sentence):
         return None
-    if re.match(r"not\b", sentence):
+    if _VAGUE.match(sentence) or (re.fullmatch(r"[a-z]|pi", sentence) and rest[len(sentence) :][:1] == "."):
         return sentence
     if len(sentence) > 1 or sentence.isdigit():
         for candidate in _openings(rest, sentence):
@@ -136,8 +139,9 @@ def _stated_value(rest: str, *, labelled: bool) -> str | None:
                 return candidate
     if marked := _SPAN.match(rest):
         return _inside(marked)
-    if first := _NUMBER.match(sentence.lstrip("*(~≈ ")):
-        return first[0]
+    opening = sentence.lstrip('*(~≈ "')
+    if first := _NUMBER.match(opening):
+        return sentence if _GOES_ON.match(opening, first.end()) else first[0]
     for bold in _BOLD.findall(sentence)[::-1]:
         if number := _last_number(bold):
             return number

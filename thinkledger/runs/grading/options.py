@@ -15,7 +15,7 @@ _MARKUP = re.compile(r"\\(?:text\w*|math\w+|boxed|mbox)|\\[()\[\] ,;]|[*_$`{}\"'
 _NOUN = r"(?i:option|choice|letter)"
 _LETTER = re.compile(
     rf"[\s:]*(?i:(?:therefore|thus|clearly|probably|likely|most likely|indeed|the),? )*(?:{_NOUN}:? )?"
-    r"(?:[(\[] ?([A-Za-z]) ?[)\]]|([A-Z])(?![\w'’+/^=-]| ?=|\.\w)|([a-z])(?=[.)](?!\w)| *$| *\n))"
+    r"(?:[(\[] ?([A-Za-z]) ?[)\]]|([A-Z])(?![\w'’+/^=-]| ?[=+\\]|\.\w)|([a-z])(?=[.)](?!\w)| *$| *\n))"
 )
 _SECOND_LETTER = re.compile(r" ?(?:,|/|,? ?or|,? ?and|&) ?\(?([A-Z])\)?(?= ?(?:[.,\n]|$|and\b|or\b))")
 _WORD_AFTER = re.compile(r" (?!(?:because|since|as|is|and|or|but|given|which|with|for|though|based)\b)[a-z]")
@@ -24,7 +24,8 @@ _CHOOSING = re.compile(
     re.IGNORECASE,
 )
 _PRAISED = re.compile(
-    r"(?<![\w'])\(?([A-Z])\)? is (?:the )?"
+    rf"(?:^|[.!:] |\n|(?i:\b(?:so|therefore|thus|hence|but|that|only|think)),? |{_NOUN} )"
+    r"\(?([A-Z])\)? is (?:the )?"
     r"(?:correct|right|best|answer|most (?:appropriate|accurate|likely))\b"
 )
 _CONCLUDED = re.compile(

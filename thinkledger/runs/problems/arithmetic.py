@@ -1,6 +1,7 @@
 """Seeded word problems of one to four steps, easy enough to give a small model a real curve."""
 
 import random
+import re
 from collections.abc import Sequence
 from typing import TypeVar
 
@@ -12,7 +13,10 @@ LEVELS = (1, 2, 3, 4)
 """A problem's level is its number of steps."""
 DEFAULT_COUNT = 200
 
-_NAMES = ("Ana", "Ben", "Chloe", "David", "Emma", "Felix", "Grace", "Hugo", "Iris", "Jack", "Lena", "Omar")
+_PEOPLE = (
+    *((name, "she") for name in ("Ana", "Chloe", "Emma", "Grace", "Iris", "Lena")),
+    *((name, "he") for name in ("Ben", "David", "Felix", "Hugo", "Jack", "Omar")),
+)
 _THINGS = ("apples", "books", "coins", "cookies", "marbles", "pencils", "shells", "stamps", "stickers")
 
 
@@ -36,29 +40,57 @@ def arithmetic_problems(count: int, levels: Sequence[int], seed: int) -> list[Pr
 
 def _problem(level: int, number: int, seed: int) -> Problem:
     draws = _Draws(f"{seed}/{level}/{number}")
+    story = (_spending, _packs, _collecting, _shopping)[number % 4]
     while True:
-        question, total = _story(draws, level)
+        question, answer = story(draws, level)
         # Were the answer to stand in the question, a cut-off copy of the question could score.
-        if str(total) not in question.split():
-            return Problem(f"{level}-{number}", str(total), question, "math", level=str(level))
+        if answer > 0 and str(answer) not in re.findall(r"\d+", question):
+            name, pronoun = draws.one_of(_PEOPLE)
+            words = {"name": name, "he": pronoun, "He": pronoun.title(), "things": draws.one_of(_THINGS)}
+            return Problem(
+                f"{level}-{number}", str(answer), question.format(**words), "math", level=str(level)
+            )
 
 
-def _story(draws: _Draws, steps: int) -> tuple[str, int]:
-    name, things = draws.one_of(_NAMES), draws.one_of(_THINGS)
-    if draws.between(0, 2) == 0:
-        boxes, each = draws.between(2, 9), draws.between(3, 9)
-        sentences, total = [f"{name} has {boxes} boxes with {each} {things} in each box."], boxes * each
-        steps -= 1
-    else:
-        total = draws.between(12, 60)
-        sentences = [f"{name} has {total} {things}."]
-    for step in range(steps):
-        if total > 5 and draws.between(0, 1):
-            amount = draws.between(2, min(total - 2, 30))
-            event, total = f"{draws.one_of(('gives away', 'loses', 'sells'))} {amount}", total - amount
-        else:
-            amount = draws.between(2, 30)
-            event, total = f"{draws.one_of(('buys', 'finds', 'gets'))} {amount} more", total + amount
-        sentences.append(f"{'Then ' if step else ''}{name} {event} {things}.")
-    sentences.append(f"How many {things} does {name} have {'now' if steps else 'in total'}?")
-    return " ".join(sentences), total
+def _spending(draws: _Draws, steps: int) -> tuple[str, int]:
+    money, prices = draws.between(20, 50), [draws.between(2, 9) for _ in range(steps)]
+    goods = ("lunch", "a drink", "a ticket", "a map")
+    spent = _listed([f"${price} on {good}" for price, good in zip(prices, goods, strict=False)])
+    question = f"{{name}} has ${money}. {{He}} spends {spent}. How much money does {{he}} have left?"
+    return question, money - sum(prices)
+
+
+def _packs(draws: _Draws, steps: int) -> tuple[str, int]:
+    packs, each, given, found, lost = (draws.between(3, 9) for _ in range(5))
+    events = [
+        (f"{{name}} buys {packs} packs of {{things}}. Each pack has {each} {{things}}.", packs * each),
+        (f"{{He}} gives away {given} {{things}}.", -given),
+        (f"Then {{he}} finds {found} more.", found),
+        (f"Later {{he}} loses {lost}.", -lost),
+    ][:steps]
+    question = "How many {things} are left?" if steps > 1 else "How many {things} does {he} buy?"
+    return " ".join([*(sentence for sentence, _ in events), question]), sum(change for _, change in events)
+
+
+def _collecting(draws: _Draws, steps: int) -> tuple[str, int]:
+    counts = [draws.between(3, 20), *(draws.between(2, 12) for _ in range(steps))]
+    days = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday")
+    first = f"{counts[0]} {{things}} on {days[0]}"
+    collected = _listed(
+        [first, *(f"{count} on {day}" for count, day in zip(counts[1:], days[1:], strict=False))]
+    )
+    return f"{{name}} collects {collected}. How many {{things}} does {{he}} collect in total?", sum(counts)
+
+
+def _shopping(draws: _Draws, steps: int) -> tuple[str, int]:
+    count, each, bag, hat = (draws.between(2, 9) for _ in range(4))
+    goods = [(f"{count} {{things}} for ${each} each", count * each), (f"a bag for ${bag}", bag)]
+    goods = [*goods, (f"a hat for ${hat}", hat)][:steps]
+    bought, total = f"{{name}} buys {_listed([good for good, _ in goods])}.", sum(cost for _, cost in goods)
+    if steps > len(goods):
+        return f"{bought} {{He}} pays with a $100 bill. How much change does {{he}} get?", 100 - total
+    return f"{bought} How much does {{he}} spend in total?", total
+
+
+def _listed(parts: Sequence[str]) -> str:
+    return " and ".join(filter(None, (", ".join(parts[:-1]), parts[-1])))

@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import Field
 
 from thinkledger.ledger.readers.tools.documents import Document
-from thinkledger.ledger.readers.tools.records import Row, row, verdict_in
+from thinkledger.ledger.readers.tools.records import row, verdict_in
 from thinkledger.ledger.readers.tools.usage import Usage
 from thinkledger.ledger.readers.values import exact_text, plain_text
 
@@ -56,7 +56,7 @@ def verdict_of(value: Any) -> bool | None:
     return _LETTER_SCORES.get(value.casefold()) if isinstance(value, str) else verdict_in(value)
 
 
-def attempt_of(sample: Sample, scorer: str | None, model: str) -> Row | None:
+def attempt_of(sample: Sample, scorer: str | None, model: str) -> dict[str, object] | None:
     """With the scorer's verdict, or else for us to grade. None if neither can be."""
     targets = [sample.target] if isinstance(sample.target, str) else sample.target
     gold = exact_text(", ".join(targets).strip())

@@ -121,7 +121,11 @@ def read_samples(source: Source, given: Mapping[str, str]) -> ToolFile:
     task = named[1] if named else None
     run = row(
         model=required(
-            source, given, "model", results and results.model, "no results file beside it names the model"
+            source,
+            given,
+            "model",
+            results.model if results else None,
+            "no results file beside it names the model",
         ),
         benchmark=required(source, given, "benchmark", task, "its name no longer gives the task"),
         style=_style(results.configs.get(task or "") if results else None),
@@ -185,7 +189,7 @@ def _verdict_metric(samples: Sequence[_Sample]) -> str | None:
     )
 
 
-def _attempts(source: Source, sample: _Sample, metric: str | None) -> Iterator[Row]:
+def _attempts(source: Source, sample: _Sample, metric: str | None) -> Iterator[dict[str, object]]:
     prompt, settings = _request(sample.arguments)
     responses, scores = _responses(sample), sample.model_extra or {}
     problem = row(

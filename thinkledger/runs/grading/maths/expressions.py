@@ -21,7 +21,7 @@ _TOKEN = re.compile(
     r"|(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,3}(?!\d))?|\\?[a-zA-Z]+|\S"
 )
 _PROSE = re.compile(
-    r"(?<![\\\w])(?:is|it|of|to|in|on|so|we|he|be|no|or|the|she|has|was|are|and|for|not|[A-Z][a-z]{2}) "
+    r"(?<![\\\w])(?:is|it|of|to|in|on|so|we|he|be|no|or|the|she|has|was|are|and|for|not|[A-Z][a-z]{2})(?: |$)"
 )
 _BRACKETS = {"(": ")", "[": "]", "{": "}", "|": "|", r"\lfloor": r"\rfloor", r"\lceil": r"\rceil"}
 _BRACKET_FUNCTIONS = {"|": "abs", r"\lfloor": "floor", r"\lceil": "ceil"}
@@ -88,7 +88,9 @@ def _literal(token: str) -> Fraction:
     )
     if repeating:
         units, fixed, period = repeating.groups()
-        return (int(f"0{units}{fixed}") + Fraction(int(period), 10 ** len(period) - 1)) / 10 ** len(fixed)
+        return Fraction(f"0{units}.{fixed}") + Fraction(
+            int(period), int("9" * len(period) + "0" * len(fixed))
+        )
     if token.endswith("..."):
         raise UnreadableError
     return Fraction(token)

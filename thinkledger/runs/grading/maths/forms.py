@@ -61,7 +61,8 @@ def read_form(tidied: str, depth: int = 0) -> Form:
     if "hundred and" in tidied and (spelled := number_in_words(tidied)):
         return scalar(spelled)
     items = [form for item in list_items(tidied) for form in _alternatives(item, depth)]
-    if len(items) == 1:
+    # `1/2 or 0.5` is one answer, said twice.
+    if len(items) == 1 or (" or " in tidied and len({(item.key, item.label) for item in items}) == 1):
         return items[0]
     labels = [item.label for item in items]
     if all(labels) and len(set(labels)) == len(labels):

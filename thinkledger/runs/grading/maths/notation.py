@@ -41,7 +41,10 @@ _COMMANDS = (
 )
 _COMMAND = re.compile(r"\\([a-zA-Z]+|.)", re.DOTALL)
 _WRAPPER = re.compile(r"\\(?:boxed|fbox|mathbf|boldsymbol|bm|mathit|underline|operatorname|ensuremath)\s*\{")
-_MARKED_THOUSANDS = re.compile(r"(?<=\d)(?:\{,\}|,\\!|\\,|\\ )\s*(?=\d{3}(?!\d))")
+# Marks between thousands, empty delimiters and colours.
+_INVISIBLE = re.compile(
+    r"(?<=\d)(?:\{,\}|,\\!|\\,|\\ )\s*(?=\d{3}(?!\d))|\\(?:left|right)\.|\\(?:text)?color\{\w+\}"
+)
 _Replacement = str | Callable[[re.Match[str]], str]
 _RULES: tuple[tuple[re.Pattern[str], _Replacement], ...] = tuple(
     (re.compile(pattern), replacement)
@@ -54,7 +57,7 @@ _RULES: tuple[tuple[re.Pattern[str], _Replacement], ...] = tuple(
         (r"\\text\{ ?(and|or|,) ?\}", r" \1 "),
         (r"\\text\{([ei])\}", r" \1"),
         (r"\\text\{ ?([%¤£€]|\d[\d.,]*)( ?[^{}]*)\}", lambda found: f"{found[1]} \\text{{{found[2]}}}"),
-        (r"\\text\{ ?\}", " "),
+        (r"\\text\{ ?\}|^ ?\\text\{[^{}]*(?: is|:) ?\}(?=.)", " "),
         (r"<=", r"\\le "),
         (r">=", r"\\ge "),
         (r"\+/-", r"\\pm "),
@@ -69,7 +72,7 @@ def tidy(text: str) -> str:
     """The answer without markup that says nothing of its value. A dollar sign becomes `¤`."""
     if not text.isascii():
         text = _from_unicode(text)
-    text = _MARKED_THOUSANDS.sub("", text.strip())
+    text = _INVISIBLE.sub("", text.strip())
     text = _COMMAND.sub(lambda command: _COMMANDS.get(command[1], command[0]), _unwrapped(text))
     text = text.replace("$", "¤" if text.count("$") == 1 and re.search(r"\$\s?[-\d.]", text) else "")
     for pattern, replacement in _RULES:

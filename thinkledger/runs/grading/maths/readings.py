@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Literal
 
-from thinkledger.runs.grading.maths.expressions import TooComplexError, UnreadableError
+from thinkledger.runs.grading.maths.expressions import TooComplexError, UnreadableError, parse_expression
 from thinkledger.runs.grading.maths.forms import (
     Form,
     equation,
@@ -19,6 +19,7 @@ from thinkledger.runs.grading.maths.forms import (
 )
 from thinkledger.runs.grading.maths.notation import plain_words, tidy
 from thinkledger.runs.grading.maths.units import PERCENT, split_unit
+from thinkledger.runs.grading.maths.values import symbols_in
 from thinkledger.schema.names import content_hash
 
 MAX_ANSWER_CHARS = 2000
@@ -63,9 +64,18 @@ def read_answer(text: str) -> Reading:
             others.append(attempt())
     if form.key.startswith("=") and len(sides(tidied)) == 3:
         with suppress(UnreadableError, TooComplexError):
-            left, _, right = sides(tidied)
-            return Reading(form, tuple(others), replace(read_form(right), label=label_in(left)))
+            return Reading(form, tuple(others), _right_side(*sides(tidied)[::2]))
     return Reading(form, tuple(others))
+
+
+def _right_side(left: str, right: str) -> Form | None:
+    """`m + n = 33` and `x^2 = 4` give what was asked for; `2x = 10` is an equation still to be solved."""
+    label = label_in(left)
+    if label is None:
+        tree = parse_expression(left)
+        if len(set(symbols_in(tree))) == 1 and tree.operator in ("sum", "product"):
+            return None
+    return replace(read_form(right), label=label)
 
 
 def agreeing_forms(answer: Reading, gold: Reading) -> Iterator[tuple[Form, Form]]:
@@ -103,6 +113,8 @@ def _other_meanings(text: str, form: Form) -> Iterator[Callable[[], Form]]:
             yield lambda: replace(read_form(pieces[2]), label=label)
     if len(items) > 1 and not form.label:
         yield lambda: read_form(f"({', '.join(items)})")
+    if len(items) > 1 and re.fullmatch(r"\((\w)_\w(?:,\1_\w)+\)", form.label or ""):
+        yield lambda: read_form(", ".join(sides(item)[-1] for item in items))
     if re.search(r"\d,\d{3}", text) and ", " not in text:
         yield lambda: read_form(text.replace(",", ", "))
     if re.search(r"\\log(?! ?_)", text):

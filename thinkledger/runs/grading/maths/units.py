@@ -22,10 +22,12 @@ _NUMBERS = {word: value for value, word in enumerate(f"{_SMALL} sixteen seventee
 _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
 _NUMBERS |= {word: 10 * value for value, word in enumerate(_TENS.split(), start=2)}
 _PARTS = {"half": 2, "third": 3, "quarter": 4, "fourth": 4, "fifth": 5, "sixth": 6, "eighth": 8, "tenth": 10}
-# After a number, these change its value or take it back.
-_NO_UNITS = re.compile(
-    r"(?:or|and|plus|minus|squared|cubed|factorial|mod|root|halve|half|third)s?\b|.*\bnot\b"
+# After a number, these change its value or take it back. A quarter may be a coin.
+_NO_UNITS = frozenset(
+    {"or", "and", "plus", "minus", "squared", "cubed", "factorial", "mod", "root", "halves"}
 )
+_NO_UNITS |= {f"{part}s" for part in _PARTS if part != "quarter"} | {"half", "halves"}
+_DENIALS = frozenset({"not", "wrong", "incorrect"})
 
 _CURRENCY = re.compile(r"([-+]?) ?(?:US)?([¤€£¥₹]) ?(.+)")
 _BASE = re.compile(r"\(?(\d+(?:\.\d+)?)\)?(?:_\{? ?(?:\\text\{)?(\w+)\}? ?\}?| \(?base[ -](\d+)\)?)")
@@ -50,7 +52,7 @@ def split_unit(text: str, *, letters: bool = False) -> tuple[str, str | None]:
     if tail.startswith("°") and re.search(r"(?:sin|cos|tan|cot|sec|csc)\S* ?[^()]*$", quantity):
         return text, unit
     words = re.findall(r"[^\W\d_]+|[%°¢€¤]", re.sub(TEXT, r" \1 ", tail).casefold().replace(".", ""))
-    if _NO_UNITS.match(" ".join(words)):
+    if _NO_UNITS.intersection(words[:1]) or _DENIALS.intersection(words):
         return text, unit
     while words and words[0] in _SCALES:
         quantity = f"({quantity})*{_SCALES[words.pop(0)]}"
