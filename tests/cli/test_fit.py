@@ -91,6 +91,7 @@ def test_slopes_are_read_at_the_largest_budget_unless_asked(cli, ledger):
         ({"grade": "C"}, "left-out", 3),
         ({"grade": "D"}, "left-out", 3),
         ({"proxy_value": None, "budget_label": "high"}, "left-out", 3),
+        ({"proxy_value": 1e300}, "left-out", 3),
         ({"kind": "change"}, "mixed-units", 3),
         ({"over_budget_percent": 80}, "budget-not-enforced", 3),
         ({"disputed": "Misread."}, "disputed", 4),
@@ -99,6 +100,7 @@ def test_slopes_are_read_at_the_largest_budget_unless_asked(cli, ledger):
         ({"n_problems": 7}, "different-problems", 4),
         ({"score": 25}, "non-monotonic", 4),
         ({"proxy_value": 400}, "repeated-budgets", 4),
+        ({"proxy_value": 400 + 1e-13}, "repeated-budgets", 4),
     ],
 )
 def test_an_odd_point_is_always_mentioned(cli, ledger, fields, code, n):

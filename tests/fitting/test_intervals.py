@@ -73,6 +73,7 @@ def test_a_statistic_that_is_often_undefined_has_no_interval():
         ([1, 2, 4, 8], [20, 40, 50, 60], "not-reached", 3),
         ([1, 2, 4, 8], [20, 60, 55, 40], "falls", 1),
         ([1, 2, 4, 8], [50, 50, 50, 50], "reached", 0),
+        ([64, 128, 160, 192], [20, 40, 60, 59.5], "not-reached", 2),
         (range(1, 101), np.arange(1, 101) / 2, "not-reached", 97),
     ],
 )

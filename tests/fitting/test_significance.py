@@ -37,6 +37,14 @@ def test_many_shares_are_tested_as_a_t_test_would():
     assert paired_p_value(differences) == pytest.approx(stats.ttest_1samp(differences, 0).pvalue, abs=0.005)
 
 
+def test_holm_agrees_with_statsmodels():
+    from statsmodels.stats.multitest import multipletests
+
+    p_values = (np.random.default_rng(0).random(40) ** 6).round(4).tolist()
+    assert holm(p_values) == pytest.approx(multipletests(p_values, method="holm")[1])
+    assert holm([]) == []
+
+
 def test_holm_skips_what_was_not_tested():
     assert holm([0.01, None, 0.04, 0.03]) == pytest.approx([0.03, None, 0.06, 0.06])
 

@@ -123,7 +123,9 @@ def fit_all(
 
 def fit_curve_data(reader: CurveReader, data: CurveData, options: FitOptions) -> SeriesFit:
     series, converted = data.series, _on_axis(reader, data, options)
-    x = data.x if converted.values is None else converted.values
+    budgets = data.x if converted.values is None else converted.values
+    # Budgets that differ only by the rounding of some arithmetic are one budget.
+    x = np.array([float(f"{budget:.13g}") for budget in budgets])
     at = options.at or (float(x.max()) if x.size else None)
     reasons = {form: why_not_fitted(form, x) for form in FORMS}
     fits: tuple[FormFit, ...] = ()

@@ -131,7 +131,7 @@ def stale_prices(prices: Iterable[Price], today: date | None = None) -> list[Not
     old = [price for price in prices if ((today or date.today()) - price.as_of).days > STALE_AFTER_DAYS]
     if not old:
         return []
-    named = some_names([price.model for price in old])
+    named = some_names(list(dict.fromkeys(price.model for price in old)))
     return [
         Notice(
             "stale-price",

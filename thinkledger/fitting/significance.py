@@ -1,6 +1,7 @@
 """Tests of a difference between two scores, and the problems that such a test needs.
 
-statsmodels is imported inside each function, because importing it takes two seconds.
+Importing statsmodels takes two seconds. So it is imported only where it is called, and Holm's method,
+which every report needs, is written out and tested against it.
 """
 
 import math
@@ -47,12 +48,10 @@ def normal_p_value(difference: float, standard_error: float) -> float:
 
 def holm(p_values: Sequence[float | None]) -> list[float | None]:
     """Adjusted so that the chance of any false lead among them all is `ALPHA`. None is no test."""
-    tested = np.array([value for value in p_values if value is not None])
-    if len(tested) < 2:
-        return list(p_values)
-    from statsmodels.stats.multitest import multipletests
-
-    adjusted = iter(multipletests(tested, method="holm")[1].tolist())
+    tested = np.array([value for value in p_values if value is not None], dtype=np.float64)
+    order = tested.argsort()
+    tested[order] = np.maximum.accumulate(tested[order] * np.arange(len(tested), 0, -1)).clip(max=1)
+    adjusted = iter(tested.tolist())
     return [None if value is None else next(adjusted) for value in p_values]
 
 

@@ -33,6 +33,7 @@ IntervalMethod = Literal["resampled-problems", "propagated-errors"]
 
 MOST_OVER_BUDGET_PERCENT = 5
 _FEW_PROBLEMS = 20
+_LARGEST_NUMBER = 1e40
 _MOST_RESAMPLED_POINTS = 500
 
 
@@ -199,6 +200,7 @@ def _select(points: list[Point], for_advice: bool, notices: list[Notice]) -> lis
             points[:] = [point for point in points if not unwanted(point)]
 
     drop(lambda point: point.grade not in FITTED_GRADES, "left-out", "grades C and D enter no curve")
+    drop(_out_of_range, "left-out", "a curve takes budgets from 1e-40 to 1e40, and scores up to that size")
     if for_advice:
         drop(lambda point: point.disputed, "disputed", "a disputed point enters no advice")
     numbers = sum(point.proxy_value is not None for point in points)
@@ -216,6 +218,11 @@ def _select(points: list[Point], for_advice: bool, notices: list[Notice]) -> lis
         reason = f"the others are of unit {usual[0]} and kind {usual[1]}"
         drop(lambda point: (point.unit, point.kind) != usual, "mixed-units", reason)
     return points
+
+
+def _out_of_range(point: Point) -> bool:
+    budget = point.proxy_value or 1
+    return max(budget, 1 / budget, abs(point.score), point.uncertainty or 0) > _LARGEST_NUMBER
 
 
 def _on_common_problems(

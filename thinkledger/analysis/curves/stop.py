@@ -106,9 +106,10 @@ def _sentence(curve: CurveData, found: Stopping, margin: float, beyond: Point | 
         return f"{point.score:.1f}{sign} at {point.budget_text}"
 
     if found.status == "not-reached":
-        before = points[max(found.at - 1, 0)]
-        rise = f"from {scored(before)} to {scored(last)}"
-        return f"Not reached: the score still rises, {rise}, the largest budget."
+        rise = f"from {scored(points[found.at - 1])} to {scored(at)}"
+        return (
+            f"Not reached: the score still rises, {rise}, {'' if at is last else 'near '}the largest budget."
+        )
     if beyond and found.status == "reached":
         uncapped = f"with none it is {beyond.score:.1f}{sign}"
         return f"Not reached: the best under a cap is {scored(best)}, and {uncapped}."

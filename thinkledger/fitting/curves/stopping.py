@@ -45,8 +45,7 @@ def find_stop(
         low, high = min(int(lowest), at), max(int(highest), at)
         least_drop, _ = resamples.interval(resamples.scores[:, best] - resamples.scores[:, -1])
         falls = falls and bool(least_drop > 0)
-    rising = drop <= _ROUNDING and budgets[at] > _ROOM_FOR_A_PLATEAU * budgets[-1]
-    open_ended = not ended and (rising or at == len(budgets) - 1)
+    open_ended = not ended and at > 0 and budgets[at] > _ROOM_FOR_A_PLATEAU * budgets[-1]
     return Stopping(
         "falls" if falls else "not-reached" if open_ended else "reached", at, low, high, best, drop
     )

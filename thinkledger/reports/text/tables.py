@@ -8,16 +8,18 @@ from thinkledger.reports.terminal import cell, print_line, print_table
 def bracketed(value: float | None, low: float | None, high: float | None, spec: str = "") -> str:
     """`value [low, high]`. A bound that is None, beside one that is not, is open."""
 
-    def text(number: float | None, missing: str) -> str:
-        if number is None:
-            return missing
-        if abs(number) < 1e-9 * min(max(abs(low or 0), abs(high or 0)), abs(value or 0) * 1e9):
-            number = 0.0
+    def text(number: float) -> str:
         return format(number, spec) if spec else cell(number)
 
-    if value is None or (low is None and high is None):
-        return text(value, "—")
-    return f"{text(value, '')} [{text(low, '−∞')}, {text(high, '∞')}]"
+    def bound(number: float | None, open_end: str) -> str:
+        # A slope of 1e-171 at the end of a steep resample is 0 to any reader.
+        return open_end if number is None else text(number if abs(number) > 1e-9 * abs(value or 0) else 0.0)
+
+    if value is None:
+        return "—"
+    if low is None and high is None:
+        return text(value)
+    return f"{text(value)} [{bound(low, '−∞')}, {bound(high, '∞')}]"
 
 
 def print_known_columns(rows: Sequence[Mapping[str, object]], title: str | None = None) -> None:
