@@ -19,9 +19,8 @@ if TYPE_CHECKING:
 SWEEP = {
     "model": "HuggingFaceTB/SmolLM2-360M-Instruct",
     "dataset": "arithmetic",
-    "level": "1,2",
     "limit": 32,
-    "budgets": "32,48,64,80,96,128,160,192",
+    "budgets": "32,48,64,96,128,160,192,224",
     "method": "direct,early-stop",
 }
 
@@ -80,5 +79,5 @@ def _show(result: Demo) -> None:
         print_warnings(fit.warnings)
     print_line(f"\nThe ledger holds these runs and {result.literature_points} published points.")
     print_line(f"Open {result.report} in a browser. Then try:", "bold")
-    print_line("  thinkledger recommend --benchmark 'arithmetic level 1,2' --max-tokens 100")
+    print_line("  thinkledger recommend --benchmark arithmetic --max-tokens 100")
     print_line("  thinkledger fit --series s1-aime")

@@ -23,13 +23,6 @@ _SETTING_OF = {"kind": "engine", "options": "engine_options"}
 _INTERRUPTED = 130
 
 
-def _pairs(ctx: click.Context, parameter: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
-    for pair in pairs:
-        if "=" not in pair:
-            raise click.BadParameter(f"{pair!r} is not COLUMN=HEADER, such as question=prompt.")
-    return dict(pair.split("=", 1) for pair in pairs)
-
-
 @click.command()
 @click.option("--model", metavar="NAME", help="A Hugging Face id, a folder, or the name that a server uses.")
 @click.option(
@@ -50,7 +43,7 @@ def _pairs(ctx: click.Context, parameter: click.Parameter, pairs: tuple[str, ...
 @click.option(
     "--map",
     multiple=True,
-    callback=_pairs,
+    callback=options.pairs,
     metavar="COLUMN=HEADER",
     help="Where the file has a column. Repeatable.",
 )
@@ -126,6 +119,8 @@ def run_budget_sweep(
         for name, value in flags.items()
         if ctx.get_parameter_source(name) is not click.core.ParameterSource.DEFAULT
     }
+    if "map" in typed:
+        typed["map"] = dict(typed["map"])
     sweeps = read_plan(plan, typed) if plan else [Sweep.of(typed)]
     with open_ledger(db, create=True) as ledger:
         if dry_run:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from thinkledger.ledger.connection import Ledger
+from thinkledger.ledger.connection import FORMAT_VERSION, Ledger
 from thinkledger.ledger.names import Names
 from thinkledger.ledger.tables import insert_records, select_records, update_records
 from thinkledger.schema.attempts import Problem, Run
@@ -146,6 +146,21 @@ def traced_samples(ledger: Ledger, run_id: int) -> set[tuple[str, int]]:
             [run_id],
         )
     )
+
+
+def mark_cut_while_thinking(ledger: Ledger, run_id: int) -> int:
+    """Note that a run's truncated responses begin inside the thinking. Returns how many that is news for."""
+    return ledger.raw.execute(
+        "UPDATE attempts SET thinking_open = 1 WHERE truncated AND NOT thinking_open"
+        " AND problem_key IN (SELECT key FROM problems WHERE run_id = ?)",
+        [run_id],
+    ).rowcount
+
+
+def check_writable(ledger: Ledger) -> None:
+    """Fail now as a later write would, and change nothing."""
+    with ledger.transaction(keep=False):
+        ledger.raw.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
 
 
 class RunSize(NamedTuple):

@@ -113,6 +113,31 @@ def test_the_reasoning_field_is_the_answer_only_where_it_is_all_of_a_whole_reply
     assert [row["status"] for row in service.attempts()] == [status]
 
 
+def test_one_reply_shows_that_the_template_opened_the_thinking_of_all(service):
+    service.answer = lambda body: reply("so maybe 11 or", output=4, finish="length")
+    service.sweep("--budgets 4 --limit 1")
+    service.answer = lambda body: reply("so maybe 11 or 12</think>It is 11.")
+    assert [point["score"] for point in service.sweep("--budgets 4,99 --limit 1")["runs"][0]["curve"]] == [
+        0,
+        100,
+    ]
+    assert [row["status"] for row in service.attempts()] == ["no-answer", "correct"]
+
+
+def test_half_a_character_is_stored(service):
+    service.answer = lambda body: reply("It is \ud83d", finish="length")
+    service.sweep("--budgets 50 --limit 1")
+    assert service.attempts()[0]["response"][:6] == "It is "
+
+
+def test_a_hosted_model_has_its_list_price(service):
+    result = service.sweep("--budgets 50 --limit 1 --max-usd 1 --model gpt-4o-mini")
+    assert (result["usd"], codes(result) >= {"list-price"}) == (
+        pytest.approx((100 * 0.15 + 50 * 0.6) / 1e6),
+        True,
+    )
+
+
 def test_a_400_is_one_clear_error_and_scores_nothing(service):
     service.answer = lambda body: (400, {"error": {"message": "This model does not support prefill."}})
     assert service.cli.refusal(*service.words("--budgets 100 --limit 1")).count("not support prefill") == 1

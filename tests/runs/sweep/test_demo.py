@@ -3,6 +3,7 @@ import pytest
 from thinkledger.schema.errors import MissingExtraError
 
 
+@pytest.mark.slow
 def test_the_demo_joins_literature_sweep_fits_and_report(bench, tmp_path):
     result = bench.cli.json("demo", "-o", tmp_path / "report.html")
     assert [run["method"] for run in result["sweep"]["runs"]] == ["direct", "early-stop"]

@@ -1,4 +1,5 @@
 import json
+import sqlite3
 from dataclasses import replace
 
 import pytest
@@ -13,7 +14,7 @@ from tests.runs.scripted import ScriptedEngine
         ("--budgets ,", "--budgets"),
         *(
             (f"--budgets 50,{bad}", "is no budget")
-            for bad in ("0", "-5", "nan", "inf", "1.5", "9" * 5000, "1,000")
+            for bad in ("0", "-5", "nan", "inf", "1.5", "9" * 5000, "1,024")
         ),
         ("--budgets " + ",".join(map(str, range(1, 1002))), "at most 1000"),
         ("--budgets low,high", "--engine chat"),
@@ -72,6 +73,20 @@ def test_a_context_that_shrinks_on_loading(bench, prompt_of_100):
 def test_a_setting_of_another_method_is_pointed_out(bench):
     (warning,) = bench.sweep("--budgets 50 --waits 2")["warnings"]
     assert "--method force" in warning["message"]
+
+
+def test_a_ledger_that_cannot_be_written_is_found_before_the_model_loads(bench, monkeypatch):
+    bench.sweep("--budgets 20")
+    connect = sqlite3.connect
+    monkeypatch.setattr(sqlite3, "connect", lambda file, **more: connect(file.replace("=rwc", "=ro"), **more))
+    assert "read-only" in bench.refusal("--budgets 50")
+    assert bench.sweep("--budgets 20")["runs"][0]["attempts"] == 3
+    assert bench.engine.loads == 1
+
+
+def test_columns_can_be_mapped(bench):
+    bench.dataset.write_text(json.dumps({"x": "Work for 3 and say 7.", "y": "7"}))
+    assert bench.sweep("--budgets 50 --map question=x --map answer=y")["runs"][0]["curve"][0]["score"] == 100
 
 
 def test_a_constant_gold_is_warned_of(bench):

@@ -46,7 +46,8 @@ class Chat:
         )
         yield Reply(
             budget,
-            _response(completion),
+            # A cap can fall between the halves of a surrogate pair, which UTF-8 cannot hold.
+            _response(completion).encode(errors="replace").decode(),
             tokens=completion.output_tokens,
             prompt_tokens=completion.prompt_tokens,
             truncated=completion.finish == "length",

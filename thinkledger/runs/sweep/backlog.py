@@ -54,6 +54,8 @@ def make_orders(
         # A server may not show its template, but what the template does can always be seen.
         template = engine.chat_template or engine.render(messages("system", "user"))
         found |= {"template": content_hash(template)[:16], "thinking_markers": markers and list(markers)}
+    elif sweep.think_end:
+        found["thinking_markers"] = [sweep.think_start or "", sweep.think_end]
     for method in sweep.method:
         for style in sweep.styles:
             settings = asked_settings(sweep, benchmark, method, style) | found

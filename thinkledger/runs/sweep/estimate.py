@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
-from thinkledger.analysis.prices import RateBook, stale_prices
+from thinkledger.analysis.prices import RateBook
 from thinkledger.ledger.connection import Ledger
 from thinkledger.runs.sweep.backlog import Backlog
 from thinkledger.runs.sweep.batches import Batch, make_batches
 from thinkledger.runs.sweep.settings import Sweep
+from thinkledger.runs.sweep.spending import price_notices, sweep_rates
 from thinkledger.schema.notices import Notice
 from thinkledger.schema.progress import Progress, silent
 from thinkledger.schema.sweeps import PlannedRun, SweepEstimate
@@ -22,12 +23,11 @@ def estimate_sweeps(ledger: Ledger, sweeps: Sequence[Sweep], progress: Progress 
         progress(f"Checking {batch.first.model}", index, len(batches))
         runs += plan_batch(ledger, batch)
     warnings = [notice for batch in batches for notice in batch.notices]
-    book = RateBook(ledger)
-    warnings += stale_prices(price for batch in batches if (price := book.of(batch.first.model).price))
+    warnings += [one for batch in batches for one in price_notices(sweep_rates(ledger, batch.first).price)]
     if any(run.max_decoded_tokens is None for run in runs):
         warnings.append(Notice("uncapped", "Nothing bounds the length of a reply. Pass --output-cap TOKENS."))
     if unpriced := [run.model for run in runs if run.max_usd is None and run.max_decoded_tokens is not None]:
-        warnings.append(Notice("no-price", book.of(unpriced[0]).remedy("usd")))
+        warnings.append(Notice("no-price", RateBook(ledger).of(unpriced[0]).remedy("usd")))
     return SweepEstimate(
         runs,
         sum(run.new_attempts for run in runs),
@@ -39,7 +39,7 @@ def estimate_sweeps(ledger: Ledger, sweeps: Sequence[Sweep], progress: Progress 
 
 
 def plan_batch(ledger: Ledger, batch: Batch) -> list[PlannedRun]:
-    rates = RateBook(ledger).of(batch.first.model)
+    rates = sweep_rates(ledger, batch.first)
     planned = []
     with batch.open(ledger) as (engine, orders):
         for order in orders:

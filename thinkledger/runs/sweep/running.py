@@ -8,22 +8,22 @@ from time import perf_counter
 from typing import Any
 
 from thinkledger.analysis.measured import refresh_summaries
-from thinkledger.analysis.prices import RateBook, stale_prices
 from thinkledger.ledger.catalog import describe
 from thinkledger.ledger.claims import claim_runs
 from thinkledger.ledger.connection import Ledger
-from thinkledger.ledger.runs import run_size, update_run
+from thinkledger.ledger.runs import check_writable, list_runs, run_size, update_run
 from thinkledger.runs.engines.interface import Engine, EngineError
 from thinkledger.runs.methods.job import Job
 from thinkledger.runs.sweep.backlog import Backlog, Order
 from thinkledger.runs.sweep.batches import Batch, make_batches, rounds
 from thinkledger.runs.sweep.estimate import plan_batch
+from thinkledger.runs.sweep.hidden_thinking import regrade_hidden_thinking
 from thinkledger.runs.sweep.pace import UNCAPPED_TOKENS, Pace
 from thinkledger.runs.sweep.recorder import Recorder
 from thinkledger.runs.sweep.results import Spent, curve_notices, swept_runs
 from thinkledger.runs.sweep.scheduler import Scheduler
 from thinkledger.runs.sweep.settings import Sweep
-from thinkledger.runs.sweep.spending import Allowance, check_limit_can_hold
+from thinkledger.runs.sweep.spending import Allowance, check_limit_can_hold, price_notices, sweep_rates
 from thinkledger.schema.catalog import Model
 from thinkledger.schema.errors import ThinkledgerError
 from thinkledger.schema.notices import Notice
@@ -116,6 +116,7 @@ class _Call:
         state: RunState = "interrupted"
         try:
             if any(backlog.missing_attempts for backlog in backlogs):
+                check_writable(self._ledger)
                 self._progress(f"Loading {label}", 0, None)
                 engine.load()
                 for backlog in backlogs:
@@ -140,7 +141,7 @@ class _Call:
         self, engine: Engine[Any, Any], backlogs: Sequence[Backlog], recorder: Recorder, pace: Pace
     ) -> None:
         spent = self.spent
-        price = RateBook(self._ledger).of(backlogs[0].run.model).price
+        price = sweep_rates(self._ledger, backlogs[0].order.sweep).price
         left_usd = None if self._max_usd is None else self._max_usd - (spent.usd or 0)
         allowance = Allowance(price, left_usd, engine.info.environment.get("replicas", 1))
         decoded, prefill, started_at = (
@@ -158,26 +159,23 @@ class _Call:
         spent.limit_reached = allowance.reached and any(
             recorder.added[one] < one.missing_attempts for one in backlogs
         )
-        if self._max_usd is not None and price:
-            self._notices += stale_prices([price])
+        self._notices += price_notices(price)
 
     def _close(self, backlogs: Sequence[Backlog], recorder: Recorder, unfinished: RunState) -> None:
         for backlog in backlogs:
-            added = recorder.added[backlog]
-            if run_id := recorder.run_ids.get(backlog):
-                done = added >= backlog.missing_attempts
-                update_run(self._ledger, run_id, state="finished" if done else unfinished)
-                refresh_summaries(self._ledger, [run_id])
-            elif run := backlog.stored:
-                run_id = run.id
-                # Killed after its last attempt was stored, and before it could say so.
-                if (
-                    run.state != "finished"
-                    and run_size(self._ledger, run_id).attempts == run.planned_attempts
-                ):
-                    update_run(self._ledger, run_id, state="finished")
-            else:
+            added, run_id = recorder.added[backlog], recorder.run_ids.get(backlog, backlog.run.id)
+            if not run_id:
                 continue
+            (run,) = list_runs(self._ledger, id=run_id)
+            state = "finished" if added >= backlog.missing_attempts else unfinished
+            # A run may have been killed after its last attempt was stored, and before it could say so.
+            is_whole = (
+                run.state != "finished" and run_size(self._ledger, run_id).attempts == run.planned_attempts
+            )
+            if backlog in recorder.run_ids or is_whole:
+                regrade_hidden_thinking(self._ledger, run)
+                update_run(self._ledger, run_id, state="finished" if is_whole else state)
+                refresh_summaries(self._ledger, [run_id])
             self._new_attempts[run_id] = self._new_attempts.get(run_id, 0) + added
 
 

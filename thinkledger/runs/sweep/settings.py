@@ -1,5 +1,6 @@
 """What a user can ask of a sweep. Flags, keys of a plan and these fields have the same names."""
 
+import re
 from collections.abc import Mapping
 from functools import cached_property
 from math import prod
@@ -191,7 +192,8 @@ def _items(value: object) -> list[str]:
 def _budget(text: str) -> Budget:
     if text.casefold() in EFFORT_LABELS:
         return text.casefold()
-    if text.isdecimal() and len(text) < 20 and 0 < int(text) <= LARGEST_BUDGET:
+    # A leading zero is what is left of a number such as 1,024.
+    if re.fullmatch(r"[1-9][0-9]{0,18}", text) and int(text) <= LARGEST_BUDGET:
         return int(text)
     raise ThinkledgerError(
         f"--budgets: {text!r:.40} is no budget. Give whole numbers of tokens from 1 to {LARGEST_BUDGET},"

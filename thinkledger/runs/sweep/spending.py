@@ -1,8 +1,9 @@
 """`--max-usd`: a request is sent only if the limit holds when it, and all in flight, run to their caps."""
 
+from dataclasses import replace
 from time import monotonic
 
-from thinkledger.analysis.prices import RateBook
+from thinkledger.analysis.prices import RateBook, Rates, stale_prices
 from thinkledger.fitting.cost import SECONDS_PER_HOUR, token_usd
 from thinkledger.ledger.connection import Ledger
 from thinkledger.runs.engines.interface import ChatCompletion, ChatRequest, TokenCompletion, TokenRequest
@@ -10,12 +11,44 @@ from thinkledger.runs.methods.chat import most_prompt_tokens
 from thinkledger.runs.sweep.settings import Sweep
 from thinkledger.schema.catalog import Price
 from thinkledger.schema.errors import ThinkledgerError
+from thinkledger.schema.notices import Notice
 
 Request = TokenRequest | ChatRequest
 
 
+def sweep_rates(ledger: Ledger, sweep: Sweep) -> Rates:
+    """The ledger's. Where that lacks a hosted model's price, or half of it, its maker's list price."""
+    rates = RateBook(ledger).of(sweep.model)
+    if sweep.engine != "chat" or (rates.price and not _lacks_input_price(rates.price)):
+        return rates
+    from thinkledger.analysis.listed_prices import ListedPrices
+
+    return replace(rates, price=ListedPrices().find(sweep.model) or rates.price)
+
+
+def price_notices(price: Price | None) -> list[Notice]:
+    if price is None:
+        return []
+    notices = stale_prices([price])
+    if _lacks_input_price(price):
+        notices.append(
+            Notice(
+                "input-not-priced",
+                f"{price.model} has no input price, so its prompts are left out of the cost.",
+            )
+        )
+    if price.source_id.startswith("genai-prices"):
+        message = f"{price.model} is priced as in {price.source_id}; `thinkledger prices` sets your own."
+        notices.append(Notice("list-price", message))
+    return notices
+
+
+def _lacks_input_price(price: Price) -> bool:
+    return price.usd_per_million_output_tokens is not None and price.usd_per_million_input_tokens is None
+
+
 def check_limit_can_hold(ledger: Ledger, sweep: Sweep) -> None:
-    price = RateBook(ledger).of(sweep.model).price
+    price = sweep_rates(ledger, sweep).price
     by_token = price and None not in (price.usd_per_million_input_tokens, price.usd_per_million_output_tokens)
     by_hour = price and price.usd_per_gpu_hour is not None and price.usd_per_million_output_tokens is None
     if not (by_token or by_hour):

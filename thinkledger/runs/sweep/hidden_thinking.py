@@ -1,0 +1,18 @@
+"""A chat service does not say that its template opens the thinking, but a reply that closes it shows so."""
+
+from thinkledger.ledger.attempts import read_attempts
+from thinkledger.ledger.connection import Ledger
+from thinkledger.ledger.runs import mark_cut_while_thinking
+from thinkledger.runs.grading.regrading import regrade
+from thinkledger.schema.attempts import Run
+from thinkledger.schema.thinking import closes_unopened_thinking
+
+
+def regrade_hidden_thinking(ledger: Ledger, run: Run) -> None:
+    """Replies that were cut off before any marker are then thinking, and hold no answer."""
+    if run.settings["engine"]["kind"] != "chat":
+        return
+    if any(closes_unopened_thinking(attempt.response or "") for attempt in read_attempts(ledger, run.id)):
+        with ledger.transaction():
+            if mark_cut_while_thinking(ledger, run.id):
+                regrade(ledger, run=run.name)
