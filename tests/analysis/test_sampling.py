@@ -107,6 +107,7 @@ def test_any_budget_can_be_asked_for(ledger, cli):
         (50, 100),
         (100, 150),
     ]
+    assert cli.json("sampling", "--budget", "Natural")["budget"] == "natural"
     assert "100, natural" in cli.refusal("sampling", "--budget", "high")
     assert "--budget" in cli.refusal("sampling", "--budget", "-5")
 

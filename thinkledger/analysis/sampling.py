@@ -2,18 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date
 from typing import Literal
 
 import numpy as np
 
+from thinkledger.analysis.run_point import run_point
 from thinkledger.fitting.intervals import mean_score
 from thinkledger.fitting.sampling.coverage import pass_at_k
 from thinkledger.fitting.sampling.rewards import best_of_k, vote_weights, weighted_vote_at_k
 from thinkledger.fitting.sampling.votes import majority_at_k
 from thinkledger.schema.outcomes import Bools, Floats, Ints, Outcomes, RunAttempts
 from thinkledger.schema.points import Point
-from thinkledger.schema.vocabulary import MEASURED, NATURAL, Budget
+from thinkledger.schema.vocabulary import NATURAL, Budget
 
 Selection = Literal["verifier", "vote", "rerank", "weighted-vote"]
 METRICS: dict[Selection, str] = {
@@ -124,34 +124,18 @@ def _answered(outcomes: Outcomes) -> Bools:
 
 
 def _point(attempts: RunAttempts, samples: Samples, selection: Selection, k: int, shares: Floats) -> Point:
-    run, budget, score = attempts.run, samples.budget, mean_score(shares)
-    return Point(
-        source_id=run.name,
-        source_type=MEASURED,
-        access_date=date.fromisoformat(run.created_at[:10]),
-        model=run.model,
-        benchmark=run.benchmark,
+    return run_point(
+        attempts.run,
+        samples.budget,
+        mean_score(shares),
         metric=METRICS[selection],
         mechanism="M2",
         proxy="C_samp",
         proxy_value=k,
-        score=score.value,
-        uncertainty=0,
-        extraction_method=run.origin,
-        exact_location=run.name,
-        grade="A1",
-        budget_label=budget if isinstance(budget, str) else None,
         n_problems=int(samples.attempted.sum()),
-        standard_error=score.standard_error,
-        score_low=score.low,
-        score_high=score.high,
-        style=run.style,
-        method=run.method,
         selection=selection,
         samples=k,
-        budget=budget if isinstance(budget, int) else None,
         mean_tokens=samples.per_query("tokens", k),
         mean_prompt_tokens=samples.per_query("prompt_tokens", k),
         mean_spliced_tokens=samples.per_query("spliced_tokens", k),
-        run_id=run.id,
     )

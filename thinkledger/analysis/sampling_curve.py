@@ -98,6 +98,8 @@ def sampling_curve_of(
 
 def _samples(attempts: RunAttempts, budget: Budget | None) -> Samples:
     name = attempts.run.name
+    if isinstance(budget, str):
+        budget = {str(one).casefold(): one for one in attempts.budgets}.get(budget.casefold(), budget)
     samples = samples_at(attempts, attempts.full_budget if budget is None else budget)
     if budget is None and not samples.largest_k:
         raise ThinkledgerError(f"Run {name!r} has no attempts yet. Run its sweep again to make them.")

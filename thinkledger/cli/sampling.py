@@ -9,7 +9,7 @@ from thinkledger.cli.output import emit
 def _budget(ctx: click.Context, parameter: click.Parameter, value: str | None) -> int | str | None:
     """A number of tokens, or a label."""
     if value is None or value[:1].isalpha():
-        return value and value.casefold()
+        return value
     return int(options.COUNT(value, parameter, ctx))
 
 

@@ -60,7 +60,7 @@ def _read_run(ledger: Ledger, run: Run) -> RunAttempts:
     sample_ids, cell = _lay_out(problem, columns["sample"].astype(np.int64), len(problems))
     row_keys = cell * len(budgets) + np.array([place[budget] for budget in named], np.int64)[code_of_row]
     order = np.argsort(row_keys, kind="stable")
-    rows = _rows(columns, verdicts)[order]
+    rows = _rows(columns, verdicts).take(order)
     return RunAttempts(run, tuple(problems.values()), budgets, sample_ids, row_keys[order], rows)
 
 

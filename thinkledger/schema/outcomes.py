@@ -161,7 +161,8 @@ class RunAttempts:
             cut = (self._ends["tokens"] > budget) & ~stated
             source = np.where(ended, self._end_rows, np.where(cut, self._row_before(budget), source))
             present, stated = stated | ended | cut, stated & ~ended
-        rows = self._padded[source]
+        # On a structured array, `take` is many times faster than indexing.
+        rows = self._padded.take(source)
         if cut.any():
             rows["tokens"][cut] = budget
             rows["prompt_tokens"][cut] = self._ends["prompt_tokens"][cut]
@@ -181,7 +182,7 @@ class RunAttempts:
 
     @cached_property
     def _ends(self) -> NDArray[np.void]:
-        return self._padded[self._end_rows]
+        return self._padded.take(self._end_rows)
 
     def _row_named(self, budget: Budget) -> Ints:
         if budget not in self.budgets:

@@ -120,7 +120,7 @@ def _cost_axis(members: Sequence[Candidate]) -> Axis:
 def _by_cost(option: Option, axis: Axis) -> tuple[float, ...]:
     """An unknown cost counts as the highest. Samples and effort stand in for it among such options."""
     costs = (math.inf if cost is None else cost for cost in (option.cost(axis), option.mean_tokens))
-    effort = LABEL_ORDER.get(option.budget, 0) if isinstance(option.budget, str) else 0
+    effort = LABEL_ORDER.get(option.budget.casefold(), 0) if isinstance(option.budget, str) else 0
     return (*costs, option.k, effort, -option.score)
 
 
