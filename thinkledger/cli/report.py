@@ -3,6 +3,7 @@
 import click
 
 from thinkledger.cli import options
+from thinkledger.cli.decide import limit_options
 from thinkledger.cli.output import emit
 
 
@@ -14,12 +15,7 @@ from thinkledger.cli.output import emit
 @options.model
 @options.series
 @options.run
-@click.option(
-    "--max-tokens", type=options.POSITIVE, help="Mean tokens generated for a query, all samples together."
-)
-@click.option("--max-usd-per-1k", type=options.POSITIVE, help="Mean dollars for 1,000 queries.")
-@click.option("--max-seconds", type=options.POSITIVE, help="Seconds for a query.")
-@click.option("--min-score", type=options.Number(0, 100), help="Choose the cheapest that reaches this score.")
+@limit_options
 @options.seed
 @options.db
 @options.as_json
@@ -39,7 +35,8 @@ def report(
     The file works offline and can be mailed. The limits are those of `recommend`.
 
     \b
-    thinkledger report -o report.html --max-tokens 4000
+    Example:
+      thinkledger report -o report.html --max-tokens 4000
     """
     from thinkledger.analysis.deployment.limits import Limits
     from thinkledger.analysis.report.scope import Filters
@@ -89,7 +86,8 @@ def plot(
     the names of the charts that this ledger gives are listed.
 
     \b
-    thinkledger plot curves --series s1-aime -o s1.svg
+    Example:
+      thinkledger plot curves --series s1-aime -o s1.svg
     """
     from thinkledger.analysis.report.gather import list_charts
     from thinkledger.analysis.report.scope import Filters

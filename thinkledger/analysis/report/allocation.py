@@ -124,8 +124,14 @@ def _policy_lines(model: str, rows: Sequence[PolicyRow], origin: Origin) -> tupl
         "budget": ("fixed budget", "dotted"),
         "majority": ("fixed vote", "solid"),
     }
+    families = grouped(rows, family)
+    # One sample at the full budget ends the line of budgets and begins that of votes.
+    if "budget" in families and "majority" in families:
+        families["budget"].append(families["majority"][0])
+        if len(families["majority"]) == 1:
+            del families["majority"]
     lines = []
-    for name, members in grouped(rows, family).items():
+    for name, members in families.items():
         label, stroke = fixed.get(name, (name, "none"))
         marks = tuple(
             Mark(
@@ -188,7 +194,8 @@ def _gain_rows(difficulty: Difficulty, model: str, origin: Origin) -> tuple[Line
             if gain := getattr(level, field):
                 note = f"{level.n_problems:,} problems, {level.score:.1f}% with one full sample"
                 mark = Mark(way, gain.value, gain.low, gain.high, origin, note)
-                rows.append(Line(f"{way}: {level.level} ({level.n_problems:,})", model, (mark,)))
+                name = f"level {level.level}" if level.level.isdigit() else level.level
+                rows.append(Line(f"{way}: {name} ({level.n_problems:,})", model, (mark,)))
     return tuple(rows)
 
 

@@ -13,8 +13,8 @@ from thinkledger.schema.notices import Notice
 from thinkledger.schema.points import Series
 from thinkledger.schema.vocabulary import NATURAL
 
-# The card says these in its own words.
-_SAID_ANYWAY = ("nothing-fits", "published-left-out")
+# The card says the first two in its own words, and gives no cost per point.
+_NOT_SHOWN = ("nothing-fits", "published-left-out", "no-dollars")
 
 
 def limit_words(limits: Limits) -> str:
@@ -42,7 +42,8 @@ def _answer(scope: Scope, advice: Recommendation) -> Answer:
         reason = reasons.why(choice, advice.n_within_limits, advice.limits, axis)
         certainty = reasons.how_sure(choice, advice.score, advice.low, advice.high, advice.ties, axis)
     returns, doubts = _returns(scope, advice)
-    warnings = [notice for notice in advice.warnings if notice.code not in _SAID_ANYWAY]
+    warnings = [notice for notice in (*advice.warnings, *doubts) if notice.code not in _NOT_SHOWN]
+    warnings.sort(key=lambda notice: notice.code == "left-out")
     return Answer(
         benchmark=advice.benchmark,
         measured=advice.evidence == "measured",
@@ -54,7 +55,7 @@ def _answer(scope: Scope, advice: Recommendation) -> Answer:
         reason=" ".join((reason, *advice.assumptions)),
         returns=returns,
         certainty=certainty,
-        warnings=tuple(dict.fromkeys((*warnings, *doubts))),
+        warnings=tuple(dict.fromkeys(warnings)),
     )
 
 
@@ -65,7 +66,7 @@ def _setting(choice: Option) -> str:
     return title(choice.method, choice.style, "no cap" if budget == NATURAL else budget, samples)
 
 
-def _returns(scope: Scope, advice: Recommendation) -> tuple[tuple[str, ...], list[Notice]]:
+def _returns(scope: Scope, advice: Recommendation) -> tuple[tuple[tuple[str, str], ...], list[Notice]]:
     """Along each axis of the choice; failing that, along the longest curve that the benchmark has."""
     measured = advice.evidence == "measured"
     curves = [
@@ -73,24 +74,19 @@ def _returns(scope: Scope, advice: Recommendation) -> tuple[tuple[str, ...], lis
         for series in scope.series
         if (series.benchmark, series.measured) == (advice.benchmark, measured)
         and (measured or len(series.points) > 1)
-        and all(point.selection != "verifier" and not point.subset for point in series.points)
+        and not series.points[0].subset
     ]
-    curves.sort(key=lambda series: -sum(not point.disputed for point in series.points))
+    curves.sort(key=lambda one: (one.model != advice.model, -sum(not point.disputed for point in one.points)))
     own = _curves_of(advice.choice, curves) if advice.choice else []
     for chosen in (own, *([series] for series in curves)):
         found = [(series, scope.read(series).returns) for series in chosen]
         if known := [(series, returns) for series, returns in found if returns.stop.status != "unknown"]:
-            sentences = (
-                f"{_subject(series, series in own)} {returns.stop.sentence}" for series, returns in known
-            )
-            doubts = [
-                notice for _, returns in known for notice in returns.warnings if notice.code != "no-dollars"
-            ]
-            return tuple(sentences), doubts
+            stops = tuple((_subject(one, one in own), returns.stop.sentence) for one, returns in known)
+            return stops, [notice for _, returns in known for notice in returns.warnings]
     if curves:
-        return (scope.read(curves[0]).returns.stop.sentence,), []
+        return (("", scope.read(curves[0]).returns.stop.sentence),), []
     return (
-        "Not known: no model has scores at two budgets. `thinkledger run-budget-sweep` measures them.",
+        ("", "Not known: no model has scores at two budgets. `thinkledger run-budget-sweep` gives them."),
     ), []
 
 
@@ -108,7 +104,8 @@ def _curves_of(choice: Option, curves: Sequence[Series]) -> list[Series]:
 
 def _subject(series: Series, is_chosen: bool) -> str:
     point = series.points[-1]
-    way = "More samples" if series.proxy == "C_samp" else "More thinking"
-    if series.proxy == "C_samp" and point.budget:
-        way += f" of up to {point.budget:,} tokens"
-    return f"{way}." if is_chosen else f"{way}, for {short_name(series.model)}."
+    way = "More thinking"
+    if series.proxy == "C_samp":
+        way = "More samples" + (f" of up to {point.budget:,} tokens" if point.budget else "")
+        way += ", with a verifier" if point.selection == "verifier" else ""
+    return way if is_chosen else f"{way} ({short_name(series.model)})"

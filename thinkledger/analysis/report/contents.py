@@ -69,7 +69,8 @@ class Answer:
     low: float | None
     high: float | None
     reason: str
-    returns: tuple[str, ...]
+    returns: tuple[tuple[str, str], ...]
+    """What is increased, and where its returns stop."""
     certainty: str
     warnings: tuple[Notice, ...]
 

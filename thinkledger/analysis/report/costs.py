@@ -11,7 +11,7 @@ from thinkledger.analysis.deployment.frontier import (
     price_only_frontier,
 )
 from thinkledger.analysis.prices import stale_prices
-from thinkledger.analysis.report.contents import Table
+from thinkledger.analysis.report.contents import Number, Table
 from thinkledger.analysis.report.figures import Axis, Basis, Figure, Line, Lines, Mark, Origin, Tier, Tiers
 from thinkledger.analysis.report.marks import MOST_LINES, SCORE, basis_of, origin_of, short_name, title
 from thinkledger.analysis.report.scope import Scope, grouped
@@ -41,19 +41,21 @@ def frontier_figures(scope: Scope) -> Iterator[Figure]:
             basis: tuple[Basis, ...] = basis_of(cited) or ("measured",)
             # What could not be placed on another axis is no concern of this one.
             others = [f"unknown-{other}" for other in _AXES if other != axis]
+            others += ["price-only", *(["stale-price", "no-token-counts"] if axis != "usd" else [])]
+            warnings = [notice for notice in frontier.warnings if notice.code not in others]
             yield Figure(
                 title(benchmark, name),
                 benchmark,
                 basis if axis == "tokens" else (*basis, "derived"),
                 Lines(Axis(f"{axis_title}, log scale", "log"), SCORE, _frontier_lines(rows, by_id)),
                 f"{len(rows):,} of {frontier.n_options:,} options are on it.",
-                tuple(one for one in frontier.warnings if one.code not in (*others, "price-only")),
+                tuple(sorted(warnings, key=lambda notice: notice.code != "selected-scores")),
             )
 
 
 def _frontier_lines(rows: Sequence[FrontierRow], points: dict[str, Point]) -> tuple[Line, ...]:
     def mark(row: FrontierRow) -> Mark:
-        origin = Origin("your run", row.source or "", "A1", measured=True)
+        origin = Origin("local run", row.source or "", "A1", measured=True)
         origin = origin_of(points[row.point_id]) if row.point_id else origin
         return Mark(row.cost(row.axis) or 0, row.score, row.low, row.high, origin, row.in_words())
 
@@ -73,7 +75,7 @@ def price_figures(scope: Scope) -> Iterator[Figure]:
         if not rows:
             continue
         by_id = {point.id: point for point in points}
-        prices = (scope.book.of(row.model).price for row in rows)
+        prices = (scope.book.of(model).price for model in dict.fromkeys(row.model for row in rows))
         dates = sorted({str(row.price_as_of) for row in rows})
         yield Figure(
             title(benchmark, "price only"),
@@ -97,12 +99,12 @@ def _tier(scenario: Scenario, rows: Sequence[PriceOnlyRow], points: dict[str, Po
     edge = [Mark(row.usd, row.score) for row in own if row.on_frontier]
     edge += [Mark(own[-1].usd, last.y) for last in edge[-1:]]
     return Tier(
-        scenario.name, f"Dollars, {scenario.name} tier ({_workload(scenario)})", tuple(models), tuple(edge)
+        scenario.name, f"{scenario.name.capitalize()} tier: {_workload(scenario)}", tuple(models), tuple(edge)
     )
 
 
 def _workload(scenario: Scenario) -> str:
-    return f"{scenario.problems} × {scenario.samples} × {scenario.tokens:,.0f} tokens"
+    return f"{scenario.problems} problems × {scenario.samples} × {scenario.tokens:,.0f} tokens"
 
 
 def cost_table(scope: Scope) -> Table:
@@ -113,17 +115,18 @@ def cost_table(scope: Scope) -> Table:
         "Date",
         "Source",
     )
-    workloads = "; ".join(f"{tier.name} {_workload(tier)}" for tier in TIERS)
-    caption = f"Scenario: dollars for one evaluation, as problems × samples × tokens ({workloads})."
+    workloads = "; ".join(f"{tier.name}: {_workload(tier)}" for tier in TIERS)
+    caption = f"A scenario, in dollars for one evaluation ({workloads})."
     table = Table("costs", "Cost by tier", caption, headers, ())
     if not scope.book.prices:
         return table
     costs = scenario_costs(scope.ledger)
     shown = {price.model for point in scope.points if (price := scope.book.of(point.model).price)}
     wanted = [row for row in costs.rows if row.model in shown or not str(scope.filters)]
-    rows = tuple(
+    rows: tuple[tuple[str | Number, ...], ...] = tuple(
         (
-            *(model, number(own[0].usd_per_million_output_tokens, ",.2f", "$")),
+            model,
+            number(own[0].usd_per_million_output_tokens, ",.2f", "$"),
             *(number(row.usd, ",.2f" if row.usd >= 0.1 else ".2g", "$") for row in own),
             *(str(own[0].as_of), own[0].source_id),
         )

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from thinkledger.analysis.report.figures import Axis, Curve, Figure, Line, Lines, Mark
 from thinkledger.analysis.report.marks import (
@@ -21,6 +21,7 @@ from thinkledger.analysis.report.marks import (
     proxy_axis,
     score_axis,
     title,
+    variant_order,
 )
 from thinkledger.analysis.report.readings import Reading
 from thinkledger.analysis.report.scope import Scope, grouped, take_turns
@@ -36,10 +37,15 @@ _GRAVEST = ("disputed", "mixed-selection", "budget-not-enforced", "derived-caps"
 # Too many lines for one figure are parted by each of these in turn, and at last by family and size.
 _PARTINGS: tuple[Callable[[Series], Hashable], ...] = (
     lambda series: len(series.points) > 2,
-    lambda series: _source(series),
+    lambda series: series.measured or series.points[0].source_id,
     lambda series: (series.points[0].method, series.points[0].style),
     lambda series: series.points[0].budget if series.proxy == "C_samp" else series.points[0].samples,
 )
+
+
+class Panel(NamedTuple):
+    title: str
+    series: Sequence[Series]
 
 
 def curve_figures(scope: Scope) -> Iterator[Figure]:
@@ -74,29 +80,37 @@ def elasticity_figures(scope: Scope) -> Iterator[Figure]:
     return _slope_figures(scope, "elasticity")
 
 
-def _panels(scope: Scope) -> list[tuple[str, Sequence[Series]]]:
-    """Series that share their axes, a few at a time; the longest first."""
+def _panels(scope: Scope) -> list[Panel]:
+    """Series that share their axes, a few at a time."""
     asked_for = scope.filters.series or scope.filters.model
     drawn = [
         series
-        for series in scope.series
+        for series in sorted(scope.series, key=lambda one: (scope.kin(one.model), variant_order(one)))
         if series.measured or asked_for or len({point.budget_text for point in series.points}) > 1
+        if _is_labelled(scope, series) or scope.read(series).data.points
     ]
-    drawn = [series for series in drawn if _is_labelled(scope, series) or scope.read(series).data.points]
     panels = []
-    for name, members in grouped(drawn, lambda series: _axes_title(scope, series)).items():
-        for half in grouped(members, lambda series: series.measured).values():
-            parts = list(_parted(sorted(half, key=lambda series: scope.kin(series.model)), _PARTINGS))
-            for words, alike in grouped(parts, _shared_words).items():
-                for number, part in enumerate(alike, start=1):
-                    place = f"{number} of {len(alike)}" if alike[1:] else None
-                    panels.append((title(name, words if parts[1:] else None, place), part))
-    panels.sort(key=lambda panel: (panel[1][0].measured and panel[1][0].proxy != "C_tok", -_length(panel[1])))
-    # Sources and proxies take turns, so that one large table does not fill the opening charts.
-    queues = grouped(panels, lambda panel: (_source(panel[1][0]), panel[1][0].proxy))
-    return sorted(
-        take_turns(queues.values()), key=lambda panel: (not panel[1][0].measured, _length(panel[1]) < 3)
-    )
+    for (name, _), members in grouped(drawn, lambda one: (_axes_title(scope, one), one.measured)).items():
+        parts = sorted(_parted(members, _PARTINGS), key=lambda part: -_length(part))
+        for words, alike in grouped(parts, lambda part: _shared_words(scope, part)).items():
+            for number, part in enumerate(alike, start=1):
+                place = f"{number} of {len(alike)}" if alike[1:] else None
+                panels.append(Panel(title(name, words if parts[1:] else None, place), part))
+    return _varied_first(panels)
+
+
+def _varied_first(panels: Sequence[Panel]) -> list[Panel]:
+    """Long curves lead. Benchmarks, sources and proxies take turns, so that none fills the opening charts."""
+    longest = sorted(panels, key=lambda panel: -_length(panel.series))
+    measured = [panel for panel in longest if panel.series[0].measured]
+    measured = take_turns(grouped(measured, lambda panel: panel.series[0].benchmark).values())
+    published = [panel for panel in longest if not panel.series[0].measured]
+    published = take_turns(grouped(published, lambda panel: _source(panel.series[0])).values())
+    published = take_turns(grouped(published, lambda panel: panel.series[0].proxy == "C_samp").values())
+    return [
+        *sorted(measured, key=lambda panel: panel.series[0].proxy != "C_tok"),
+        *sorted(published, key=lambda panel: _length(panel.series) < 3),
+    ]
 
 
 def _source(series: Series) -> str | None:
@@ -115,6 +129,7 @@ def _is_labelled(scope: Scope, series: Series) -> bool:
 def _axes_title(scope: Scope, series: Series) -> str:
     point = series.points[-1]
     along = "effort" if _is_labelled(scope, series) else PROXY_UNITS[series.proxy or "C_tok"]
+    along = f"mean {along}" if series.points[0].token_basis == "mean" else along
     metric = point.metric if series.measured and series.proxy == "C_samp" else None
     return title(
         series.benchmark, point.subset, None if point.unit == "percent" else point.unit, along, metric
@@ -132,8 +147,11 @@ def _parted(
         yield from _parted(members, keys[1:])
 
 
-def _shared_words(panel: Sequence[Series]) -> str:
-    traits = ((_source(series), series.points[0].method, series.points[0].style) for series in panel)
+def _shared_words(scope: Scope, panel: Sequence[Series]) -> str:
+    traits = (
+        (_source(one), scope.book.describe(one.model).family, one.points[0].method, one.points[0].style)
+        for one in panel
+    )
     return ", ".join(values[0] for values in zip(*traits, strict=True) if values[0] and len(set(values)) == 1)
 
 
@@ -208,7 +226,12 @@ def _slope_line(reading: Reading, label: str, slope: Slope, factor: float) -> Li
         if (value := scaled(getattr(step, slope))) is not None
     )
     fitted = tuple(
-        Mark(one.proxy_value, value, *(scaled(getattr(one, f"{slope}_{end}")) for end in ("low", "high")))
+        Mark(
+            one.proxy_value,
+            value,
+            scaled(getattr(one, f"{slope}_low")),
+            scaled(getattr(one, f"{slope}_high")),
+        )
         for one in reading.banded
         if (value := scaled(getattr(one, slope))) is not None
     )

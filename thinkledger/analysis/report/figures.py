@@ -118,7 +118,7 @@ class Shares:
 @dataclass(frozen=True)
 class Tier:
     name: str
-    axis_title: str
+    workload: str
     models: tuple[Line, ...]
     """One mark each, at its dollars in this tier. `low` and `high` are its dollars in the outer tiers."""
     frontier: tuple[Mark, ...]

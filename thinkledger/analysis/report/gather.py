@@ -142,12 +142,17 @@ def _scope_words(scope: Scope) -> str:
         return f"{number:,} {noun}{'s' * (number != 1)}"
 
     published = [point for point in scope.points if not point.measured]
-    attempts = sum(
-        run.rows.size + sum(problem.n_samples or 0 for problem in run.problems) for run in scope.runs
-    )
+    attempts = sum(run.rows.size for run in scope.runs)
+    samples = sum(problem.n_samples or 0 for run in scope.runs for problem in run.problems)
     parts = []
     if scope.runs:
-        parts.append(f"{counted(attempts, 'attempt')} in {counted(len(scope.runs), 'run')}")
+        held = (
+            attempts and counted(attempts, "attempt"),
+            samples and f"counts of {counted(samples, 'sample')}",
+        )
+        parts.append(
+            f"{counted(len(scope.runs), 'run')} with {' and '.join(str(one) for one in held if one)}"
+        )
     if published:
         sources = len({point.source_id for point in published})
         parts.append(f"{counted(len(published), 'published point')} from {counted(sources, 'source')}")
@@ -156,7 +161,7 @@ def _scope_words(scope: Scope) -> str:
     )
     narrowed = f" Narrowed to {scope.filters}." if str(scope.filters) else ""
     span = f"{counted(models, 'model')} and {counted(benchmarks, 'benchmark')}"
-    return f"From {scope.ledger.path.name}: {' and '.join(parts) or 'no points'}, on {span}.{narrowed}"
+    return f"From {scope.ledger.path.name}: {'; '.join(parts) or 'no points'}. In all, {span}.{narrowed}"
 
 
 def _doubts(scope: Scope) -> tuple[Notice, ...]:

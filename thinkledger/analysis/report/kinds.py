@@ -60,7 +60,7 @@ _RETURNS = (
         "overlay",
         "Measured over published",
         overlay.overlay_figures,
-        "Your curves, over the published points for the same benchmark.",
+        "The measured curves, over the published points for the same benchmark.",
         "a run on a benchmark that also has published points",
         f"{_SWEEP} --dataset gsm8k",
     ),
@@ -72,6 +72,7 @@ _RETURNS = (
         " budgets as a point. Tokens and samples cannot be compared directly.",
         "a series with three numeric budgets",
         _INGEST,
+        most=8,
     ),
     Kind(
         "elasticity",
@@ -80,6 +81,7 @@ _RETURNS = (
         "The percentage by which the score rises for 1% more compute: from the fit, and for each step.",
         "a series with three numeric budgets",
         _INGEST,
+        most=8,
     ),
     Kind(
         "difficulty",
@@ -137,6 +139,7 @@ _SAMPLING = (
         " buy.",
         "several samples at several budgets",
         f"{_SWEEP} --samples 8",
+        most=6,
     ),
     Kind(
         "policies",
@@ -146,7 +149,7 @@ _SAMPLING = (
         " setting of the same cost. The oracle knows the answers and cannot be deployed.",
         "several samples, or answers from partway through a trace",
         f"{_SWEEP} --method early-stop --samples 8",
-        most=8,
+        most=4,
     ),
 )
 _STUDY = (

@@ -110,7 +110,7 @@ def size_figures(scope: Scope) -> Iterator[Figure]:
         axis = Axis("Billions of parameters, log scale", "log")
         plot = Lines(axis, score_axis(points[0]), tuple(lines))
         yield Figure(
-            title(benchmark, subset, source or "your runs", setting), benchmark, basis_of(bests), plot
+            title(benchmark, subset, source or "local runs", setting), benchmark, basis_of(bests), plot
         )
 
 
@@ -153,8 +153,10 @@ def sensitivity_figures(scope: Scope) -> Iterator[Figure]:
     for row in rows[:_MOST_BENCHMARKS]:
         for mechanism in MECHANISM_NAMES:
             if found := largest.get((row, mechanism)):
-                gain, point, note = found
-                cells.append(Cell(mechanism, row, gain, f"{gain:+.1f}", note, origin_of(point)))
+                points_gained, point, note = found
+                cells.append(
+                    Cell(mechanism, row, points_gained, f"{points_gained:+.1f}", note, origin_of(point))
+                )
             else:
                 cells.append(Cell(mechanism, row, None, "no evidence"))
     axes = Axis("", "labels", tuple(MECHANISM_NAMES)), Axis("", "labels", tuple(rows[:_MOST_BENCHMARKS]))
@@ -183,7 +185,9 @@ def _gain(series: Series) -> tuple[float, Point, str] | None:
 
 def evidence_figures(scope: Scope) -> Iterator[Figure]:
     for measured, points in grouped(scope.points, lambda point: point.measured).items():
-        counts = Counter((point.mechanism or "none", point.grade) for point in points)
+        counts: Counter[tuple[str, str]] = Counter(
+            (point.mechanism or "none", point.grade) for point in points
+        )
         rows = {code: f"{code} {name}" for code, name in MECHANISM_NAMES.items()} | {"none": "no mechanism"}
         cells = tuple(
             Cell(grade, row, counts[code, grade] or None, f"{counts[code, grade]:,}")

@@ -25,14 +25,14 @@ PROXY_TITLES: dict[Proxy, str] = {
 
 
 def origin_of(point: Point) -> Origin:
-    source = "your run" if point.measured else point.source_id or "not recorded"
+    source = "local run" if point.measured else point.source_id or "not recorded"
     if point.second_hand:
         source += " (second-hand)"
     return Origin(source, point.exact_location or "not recorded", point.grade, point.measured, point.disputed)
 
 
 def run_origin(run: Run) -> Origin:
-    return Origin("your run", run.name, "A1", measured=True)
+    return Origin("local run", run.name, "A1", measured=True)
 
 
 def basis_of(points: Iterable[Point], *more: Basis) -> tuple[Basis, ...]:
@@ -97,6 +97,12 @@ def labels_of(series: Sequence[Series]) -> list[str]:
             for label, more in zip(labels, detail, strict=True)
         ]
     return labels
+
+
+def variant_order(series: Series) -> tuple[bool, str, bool, str]:
+    """Sort key that gives a method or style the same shade and dash in every figure."""
+    method, style = series.points[0].method or "", series.points[0].style or ""
+    return (method != "early-stop", method, style != "sbs", style)
 
 
 def _steady_conditions(series: Series) -> str:

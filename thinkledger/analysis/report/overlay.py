@@ -16,6 +16,7 @@ from thinkledger.analysis.report.marks import (
     proxy_axis,
     short_name,
     title,
+    variant_order,
 )
 from thinkledger.analysis.report.scope import Scope, grouped
 from thinkledger.schema.names import name_key
@@ -26,7 +27,7 @@ from thinkledger.schema.vocabulary import PROXY_UNITS
 _MOST_MEASURED = 4
 _MOST_LEVELS = 3
 _PROTOCOLS = Notice(
-    "other-protocol", "Sources differ from your run in prompt, grading and choice of problems."
+    "other-protocol", "Sources differ from the local runs in prompt, grading and choice of problems."
 )
 
 
@@ -38,7 +39,9 @@ def overlay_figures(scope: Scope) -> Iterator[Figure]:
         others = [one for one in published if one.benchmark == benchmark and not one.points[0].subset]
         curves = [one for one in others if one.proxy == proxy and numeric_points(one)]
         curves = [one for one in curves if _needs_verifier(one) == verified]
-        for own in chunks(sorted(members, key=lambda one: scope.kin(one.model)), _MOST_MEASURED):
+        for own in chunks(
+            sorted(members, key=lambda one: (scope.kin(one.model), variant_order(one))), _MOST_MEASURED
+        ):
             models = {_key(one.model): one.model for one in own}
             levels = [
                 point

@@ -42,7 +42,9 @@ def _marks(rows: Sequence[SamplingRow], rule: str, origin: Origin) -> tuple[Mark
     return tuple(
         Mark(
             row.k,
-            *(getattr(row, rule + end) for end in ("", "_low", "_high")),
+            getattr(row, rule),
+            getattr(row, f"{rule}_low"),
+            getattr(row, f"{rule}_high"),
             origin=origin,
             note="forecast"
             if row.forecast

@@ -82,11 +82,12 @@ class Scope:
 
     @cached_property
     def runs(self) -> list[RunAttempts]:
-        """Benchmarks take turns, and runs of many budgets lead."""
-        wanted = {point.run_id for point in self.points}
-        runs = [self.reader.attempts(run.id) for run in list_runs(self.ledger) if run.id in wanted]
-        runs.sort(key=lambda one: -len(one.budgets).bit_length())
-        return take_turns(grouped(runs, lambda one: one.run.benchmark).values())
+        """Sweeps come before runs of a budget or two. Benchmarks take turns, each with its best run first."""
+        best = {point.run_id: point.score for point in sorted(self.points, key=lambda point: point.score)}
+        runs = [self.reader.attempts(run.id) for run in list_runs(self.ledger) if run.id in best]
+        runs.sort(key=lambda one: (len(one.budgets) < 3, -best[one.run.id]))
+        ordered = take_turns(grouped(runs, lambda one: one.run.benchmark).values())
+        return sorted(ordered, key=lambda one: len(one.budgets) < 3)
 
     @cached_property
     def sampled_runs(self) -> list[RunAttempts]:

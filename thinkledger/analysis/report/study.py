@@ -22,6 +22,7 @@ from thinkledger.analysis.report.marks import (
     proxy_axis,
     short_name,
     title,
+    variant_order,
 )
 from thinkledger.analysis.report.scope import Scope, grouped
 from thinkledger.schema.notices import Notice
@@ -76,7 +77,7 @@ def style_figures(scope: Scope) -> Iterator[Figure]:
 def _variants(scope: Scope, field: str) -> Iterator[Figure]:
     for setting, cohort in _cohorts(scope, field).items():
         named = [one for one in cohort if getattr(one.points[0], field)]
-        named.sort(key=lambda one: getattr(one.points[0], field) not in ("early-stop", "sbs"))
+        named.sort(key=variant_order)
         for series in chunks(named):
             names = [getattr(one.points[0], field) for one in series]
             if len(set(names)) > 1 and _overlap(series):

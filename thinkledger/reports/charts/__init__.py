@@ -29,7 +29,7 @@ def draw(figure: Figure, palette: Palette) -> alt.LayerChart:
             chart = draw_shares(figure.plot)
         case Tiers():
             chart = draw_tiers(figure.plot, palette)
-    own = [] if chart.params is alt.Undefined else chart.params
+    own = chart.params if isinstance(chart.params, list) else []
     chart.params = [alt.VariableParameter(name=ROOM, value=WIDTH_PIXELS), *own]
     chart.width = WIDTH_PIXELS
     chart.autosize = alt.AutoSizeParams(type="fit-x", contains="padding")

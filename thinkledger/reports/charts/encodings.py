@@ -7,15 +7,15 @@ from typing import Any
 import altair as alt
 
 from thinkledger.analysis.report.figures import Axis, Mark, Origin
-from thinkledger.reports.charts.theme import CHARACTER_PIXELS, MARKERS, MEASURED_MARKER, MUTED, ROOM
+from thinkledger.reports.charts.theme import MARKERS, MEASURED_MARKER, MUTED, ROOM, text_pixels
 
 Row = dict[str, Any]
 
 _NUMBER_LABEL = (
-    "abs(datum.value) >= 1e15 || (datum.value && abs(datum.value) < 1e-4) ? format(datum.value, '.2~e')"
-    " : abs(datum.value) >= 1e6 ? replace(format(datum.value, '.3~s'), 'G', 'B')"
-    " : format(datum.value, ',.4~r')"
+    "abs(datum.value) >= 1e6 ? replace(format(datum.value, '.3~s'), 'G', 'B') : format(datum.value, ',.4~r')"
 )
+_LEAST_SCORE_RANGE = 8
+"""In points. On a narrower axis, noise would look like a trend."""
 _TOOLTIP = {
     "label": "Series",
     "note": "Details",
@@ -32,7 +32,9 @@ def layer(name: str) -> alt.Chart:
 
 def assemble(layers: Sequence[alt.Chart], height: float, **datasets: list[Row]) -> alt.LayerChart:
     """Layers without rows are left out: an empty one would add an empty legend."""
-    chart = alt.LayerChart(layer=[one for one in layers if datasets[one.data.name]], height=height)
+    chart = alt.LayerChart(height=height)
+    # Set afterwards: the constructor would copy every layer twice.
+    chart.layer = [one for one in layers if datasets[one.data.name]]
     chart.datasets = {name: [_compact(row) for row in rows] for name, rows in datasets.items() if rows}
     return chart
 
@@ -80,7 +82,7 @@ def markers(name: str, rows: Sequence[Row]) -> alt.Chart:
     for row in rows:
         row["fill"] = row["colour"] if row["marker"] == MEASURED_MARKER else "white"
         row.setdefault("size", 48)
-    return (
+    chart: alt.Chart = (
         layer(name)
         .mark_point(opacity=1, strokeWidth=1.5)
         .encode(
@@ -90,6 +92,7 @@ def markers(name: str, rows: Sequence[Row]) -> alt.Chart:
             size=alt.Size("size:Q", scale=None),
         )
     )
+    return chart
 
 
 def lookup(values: Mapping[str, Any]) -> alt.Scale:
@@ -98,10 +101,10 @@ def lookup(values: Mapping[str, Any]) -> alt.Scale:
 
 def wrapping_legend(labels: Iterable[str], **settings: Any) -> alt.Legend:
     """As many columns as the longest label allows. A label may have several lines."""
-    longest = max((len(part) for label in labels for part in label.split("\n")), default=1)
+    longest = max((text_pixels(part) for label in labels for part in label.split("\n")), default=1)
     return alt.Legend(
         title=None,
-        columns=alt.ExprRef(f"max(1, floor(({ROOM} - 40) / {longest * CHARACTER_PIXELS + 40:.0f}))"),
+        columns=alt.ExprRef(f"max(1, floor(({ROOM} - 40) / {longest + 38:.0f}))"),
         labelLimit=alt.ExprRef(f"{ROOM} - 80"),
         labelExpr="split(datum.label, '\\n')",
         gridAlign="each",
@@ -117,6 +120,8 @@ def position(axis: Axis, values: Iterable[Any], *, upright: bool = False) -> dic
     numbers = [float(value) for value in values if value is not None]
     low, high = min(numbers), max(numbers)
     guide: dict[str, Any] = {"title": axis.title, "labelExpr": _NUMBER_LABEL, "labelOverlap": "greedy"}
+    if not 1e-4 < (max(high, -low) or 1) < 1e11:
+        guide["labelExpr"] = "format(datum.value, '.2~e')"
     if axis.scale == "log":
         margin = max((high / low) ** 0.04, 1.05 if high > low else 2)
         low, high = low / margin, high * margin
@@ -124,6 +129,8 @@ def position(axis: Axis, values: Iterable[Any], *, upright: bool = False) -> dic
         guide["values"] = _own_ticks(numbers) or _log_ticks(low, high)
     else:
         margin = (high - low) * 0.04 or abs(high) * 0.1 or 1
+        if axis.percent:
+            margin = max(margin, (_LEAST_SCORE_RANGE - (high - low)) / 2)
         floor, ceiling = (0, 100) if axis.percent else (0 if low >= 0 else low - margin, high + margin)
         domain = [max(low - margin, floor), min(high + margin, ceiling)]
         scale = alt.Scale(domain=domain, nice=upright or axis.percent, zero=False)
@@ -132,7 +139,7 @@ def position(axis: Axis, values: Iterable[Any], *, upright: bool = False) -> dic
 
 
 def label_axis(axis: Axis) -> alt.Axis:
-    return alt.Axis(title=axis.title or None, labelAngle=0, labelOverlap="greedy", labelLimit=110, grid=False)
+    return alt.Axis(title=axis.title or None, labelAngle=0, labelOverlap="parity", labelLimit=110, grid=False)
 
 
 def row_axis(axis: Axis) -> alt.Axis:

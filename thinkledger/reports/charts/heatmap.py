@@ -16,11 +16,11 @@ from thinkledger.reports.charts.encodings import (
 )
 from thinkledger.reports.charts.theme import (
     CATEGORIES,
-    CHARACTER_PIXELS,
     HEIGHT_PIXELS,
     INK,
     NO_EVIDENCE,
     SEQUENTIAL,
+    text_pixels,
 )
 
 _ROW_PIXELS = 22
@@ -36,9 +36,9 @@ def draw_heatmap(plot: Heatmap) -> alt.LayerChart:
     )
     row = alt.Y("row:O", scale=alt.Scale(domain=list(plot.rows.labels)), axis=row_axis(plot.rows))
     hover = tooltip(text=plot.value_title)
-    text_pixels = max(len(cell.text) for cell in plot.cells) * CHARACTER_PIXELS
+    widest = max((text_pixels(cell["text"]) for cell in cells), default=0)
     # Text that would run into the next cell is hidden; the colour and the tooltip remain.
-    fits = alt.ExprRef(f"width / {len(plot.columns.labels)} > {text_pixels + 2:.0f} ? 11 : 0")
+    fits = alt.ExprRef(f"width / {len(plot.columns.labels)} > {widest + 3:.0f} ? 11 : 0")
     layers = [
         layer("gaps").mark_rect(fill=NO_EVIDENCE, stroke="white").encode(column, row, tooltip=hover),
         layer("cells").mark_rect(stroke="white").encode(column, row, _shading(plot, cells), tooltip=hover),
@@ -93,7 +93,7 @@ def _contour_lines(plot: Heatmap) -> alt.Chart:
     dashes = dict(zip((contour.label for contour in plot.contours), _CONTOUR_DASHES, strict=False))
     legend = wrapping_legend(dashes, symbolStrokeColor=_CONTOUR_COLOUR, symbolSize=260)
     # Positions are given in pixels, because the chart's own scales are made of labels.
-    return (
+    chart: alt.Chart = (
         layer("contours")
         .mark_line(color=_CONTOUR_COLOUR, strokeWidth=1.6, clip=True)
         .encode(
@@ -103,3 +103,4 @@ def _contour_lines(plot: Heatmap) -> alt.Chart:
             strokeDash=alt.StrokeDash("label:N", scale=lookup(dashes), legend=legend),
         )
     )
+    return chart

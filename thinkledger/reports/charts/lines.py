@@ -21,7 +21,6 @@ from thinkledger.reports.charts.theme import DASHES, HEIGHT_PIXELS, Palette
 # Past this many points on a line, error bars become a band and markers shrink.
 _DENSE = 9
 _DOT = "M-.22,0A.22,.22,0,1,0,.22,0A.22,.22,0,1,0,-.22,0Z"
-_OWN_COLOUR = {"field": "colour", "type": "nominal", "scale": None}
 
 
 def draw_lines(plot: Lines, palette: Palette) -> alt.LayerChart:
@@ -35,7 +34,7 @@ def draw_lines(plot: Lines, palette: Palette) -> alt.LayerChart:
     x = alt.X("x", **position(plot.x, [row["x"] for row in placed]))
     vertical = position(plot.y, _heights(placed + rows["levels"]), upright=True)
     y, low = alt.Y("y", **vertical), alt.Y("low", **vertical)
-    stroke, fill = alt.Stroke(**_OWN_COLOUR), alt.Fill(**_OWN_COLOUR)
+    stroke, fill = alt.Stroke("colour:N", scale=None), alt.Fill("colour:N", scale=None)
     hover = tooltip(at=plot.x.title, value=plot.y.title)
     leader = alt.Tooltip("label:N", title="Leads here")
     layers = [
@@ -81,7 +80,7 @@ def _keyed_lines(lines: Sequence[Line], colours: Sequence[str]) -> alt.Chart:
         symbolSize=260,
     )
     dashes = {key: DASHES[line.stroke] for key, line in zip(keys, lines, strict=True)}
-    return (
+    chart: alt.Chart = (
         layer("paths")
         .mark_line(strokeWidth=1.6, strokeJoin="round")
         .encode(
@@ -89,6 +88,7 @@ def _keyed_lines(lines: Sequence[Line], colours: Sequence[str]) -> alt.Chart:
             strokeDash=alt.StrokeDash("key:N", scale=lookup(dashes), legend=legend),
         )
     )
+    return chart
 
 
 def _key(line: Line) -> str:
@@ -105,7 +105,7 @@ def _rows(lines: Sequence[Line], colours: Sequence[str]) -> dict[str, list[Row]]
         name: [] for name in ("points", "paths", "bars", "bands", "curves", "levels")
     }
     for line, colour in zip(lines, colours, strict=True):
-        key, dense = _key(line), len(line.marks) > _DENSE and line.stroke != "none"
+        key, dense = _key(line), len(line.marks) > _DENSE
         size = {"size": 9 if len(line.marks) > 3 * _DENSE else 22} if dense else {}
         rows["points"] += [_hovered(mark, line, colour) | size for mark in line.marks if mark.origin]
         rows["levels"] += [_hovered(mark, line, colour) for mark in line.levels]
@@ -114,7 +114,7 @@ def _rows(lines: Sequence[Line], colours: Sequence[str]) -> dict[str, list[Row]]
         rows["paths"] += [
             {"x": mark.x, "y": mark.y, "low": None, "high": None, "key": key} for mark in joined
         ]
-        rows["bands" if dense else "bars"] += _intervals(line.marks, key, colour)
+        rows["bands" if dense and line.stroke != "none" else "bars"] += _intervals(line.marks, key, colour)
         if line.curve:
             rows["bands"] += _intervals(line.curve.marks, f"{key} curve", colour)
             fitted = {} if any(mark.origin for mark in line.curve.marks) else {"fitted": True}

@@ -14,7 +14,7 @@ from thinkledger.reports.charts.encodings import (
 )
 from thinkledger.reports.charts.theme import HEIGHT_PIXELS
 
-_OUTCOME_COLOURS = ("#44779f", "#b5472f", "#e9a35b", "#f5e0b7", "#b8bfc6", "#222222")
+_OUTCOME_COLOURS = ("#4a7fa8", "#a85442", "#e5b47e", "#f4e4c4", "#b8bfc6", "#222222")
 
 
 def draw_shares(plot: Shares) -> alt.LayerChart:

@@ -10,7 +10,6 @@ WIDTH_PIXELS = 520
 HEIGHT_PIXELS = 240
 ROOM = "room"
 """The Vega parameter that holds the chart's whole width. The page sets it; legends and labels adapt to it."""
-CHARACTER_PIXELS = 6.4
 
 INK = "#1f2933"
 MUTED = "#5f6b76"
@@ -29,7 +28,6 @@ COLOURS = (
     "#56b4e9",
     "#882255",
     "#999933",
-    "#222222",
 )
 SEQUENTIAL = ("#d5e9f8", "#8ec3e6", "#2f89c0", "#0a3d66")
 CATEGORIES = ("#88ccee", "#eecc66", "#ee99aa", "#99ddbb", "#bbaadd", "#dddddd")
@@ -85,7 +83,7 @@ CONFIG: dict[str, Any] = {
         "labelOffset": 6,
         "symbolLimit": 0,
         "symbolOpacity": 1,
-        "layout": {"bottom": {"direction": "vertical", "margin": 6}},
+        "layout": {"expr": "{bottom: {direction: 'vertical', margin: 6}}"},
     },
     "title": {
         "anchor": "start",
@@ -98,6 +96,13 @@ CONFIG: dict[str, Any] = {
         "offset": 12,
     },
 }
+
+
+def text_pixels(text: str) -> float:
+    """About how wide a label is, erring on the wide side."""
+    narrow = sum(letter in " ,.:-()fijlrt" for letter in text)
+    wide = sum(letter.isupper() or letter in "mw@" for letter in text)
+    return 6.4 * len(text) - 2.8 * narrow + 2.4 * wide
 
 
 class Palette:

@@ -1,7 +1,5 @@
 """The price-only frontier, with a switch between its cost tiers."""
 
-import json
-
 import altair as alt
 
 from thinkledger.analysis.report.figures import Axis, Tiers
@@ -15,7 +13,7 @@ from thinkledger.reports.charts.encodings import (
     tooltip,
     wrapping_legend,
 )
-from thinkledger.reports.charts.theme import DASHES, HEIGHT_PIXELS, MUTED, Palette
+from thinkledger.reports.charts.theme import DASHES, HEIGHT_PIXELS, INK, MUTED, Palette
 
 _OTHERS = "other models"
 
@@ -31,13 +29,14 @@ def draw_tiers(plot: Tiers, palette: Palette) -> alt.LayerChart:
     ]
     steps = [{"x": mark.x, "y": mark.y, "tier": tier.name} for tier in plot.tiers for mark in tier.frontier]
     colours = {row["key"]: row["colour"] for row in sorted(points, key=lambda row: row["key"] == _OTHERS)}
-    along = position(Axis("", "log"), [row["x"] for row in points])
-    along["axis"].title = alt.ExprRef(
-        f"{json.dumps({tier.name: tier.axis_title for tier in plot.tiers})}[tier]"
-    )
+    along = position(Axis("Dollars for one evaluation, log scale", "log"), [row["x"] for row in points])
     x, y = alt.X("x", **along), alt.Y("y", **position(plot.y, [row["y"] for row in points], upright=True))
     legend = wrapping_legend(colours, symbolStrokeWidth=6, symbolSize=120)
+    names = [{"tier": tier.name, "words": tier.workload} for tier in plot.tiers]
     layers = [
+        layer("names")
+        .mark_text(align="left", x=0, y=-12, fontSize=11.5, color=INK)
+        .encode(text=alt.Text("words:N")),
         layer("points")
         .mark_rule(opacity=0.22, strokeWidth=6)
         .encode(
@@ -52,7 +51,7 @@ def draw_tiers(plot: Tiers, palette: Palette) -> alt.LayerChart:
         markers("points", points).encode(x, y, tooltip=tooltip(usd="Cost", value=plot.y.title)),
     ]
     chosen = [one.transform_filter("datum.tier == tier") for one in layers]
-    chart = assemble(chosen, HEIGHT_PIXELS, points=points, steps=steps)
+    chart = assemble(chosen, HEIGHT_PIXELS, points=points, steps=steps, names=names)
     switch = alt.binding_radio(options=[tier.name for tier in plot.tiers], name="Tier")
     chart.params = [alt.VariableParameter(name="tier", value=plot.chosen, bind=switch)]
     return chart

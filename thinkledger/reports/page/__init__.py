@@ -7,6 +7,7 @@ from typing import Any
 import altair as alt
 import jinja2
 import vl_convert
+from altair.utils.schemapi import debug_mode
 
 from thinkledger.analysis.report.contents import Number, Report
 from thinkledger.analysis.report.figures import Figure
@@ -23,9 +24,10 @@ def render_page(report: Report) -> str:
 
     def specification(figure: Figure) -> Any:
         # Altair would copy the rows twice and validate them, at ten times the cost. The tests do validate.
-        chart = draw(figure, palette)
-        datasets, chart.datasets = chart.datasets, alt.Undefined
-        return chart.to_dict(validate=False) | {"datasets": datasets}
+        with debug_mode(False):
+            chart = draw(figure, palette)
+            datasets, chart.datasets = chart.datasets, alt.Undefined
+            return chart.to_dict(validate=False) | {"datasets": datasets}
 
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__name__, "."),
@@ -46,7 +48,7 @@ def render_page(report: Report) -> str:
         version=version("thinkledger"),
         style=_asset("report.css"),
         script=_asset("report.js"),
-        libraries=vl_convert.javascript_bundle(vl_version=VEGA_LITE_VERSION),
+        libraries=vl_convert.javascript_bundle("window.vegaEmbed = vegaEmbed;", VEGA_LITE_VERSION),
     )
 
 

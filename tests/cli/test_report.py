@@ -1,0 +1,81 @@
+import json
+
+import pytest
+
+from tests.reports.study import curve, store_study
+from thinkledger.ledger.points import add_points
+
+
+@pytest.fixture
+def published(ledger):
+    add_points(ledger, [*curve("Elk", (10, 20, 30)), *curve("Yak", (5, 15, 35), benchmark="words")])
+
+
+def test_a_filter_narrows_the_report_and_gaps_name_their_commands(cli, published, tmp_path):
+    file = tmp_path / "out.html"
+    written = cli.json("report", "-o", file, "--benchmark", "words", "--max-tokens", 250)
+    page = file.read_text(encoding="utf-8").rpartition("</main>")[0]
+    assert written["bytes"] == file.stat().st_size
+    assert written["charts"] == page.count("<figure ")
+    assert "Yak" in page
+    assert "Elk" not in page
+    assert "within 250 tokens a query" in page
+    assert "up to 200 tokens" in page
+    assert "thinkledger profile-latency" in page
+
+
+@pytest.mark.parametrize(
+    ("name", "start"), [("a.svg", b"<svg"), ("a.PNG", b"\x89PNG"), ("a.pdf", b"%PDF"), ("a.json", b"{")]
+)
+def test_plot_writes_each_format(cli, published, tmp_path, name, start):
+    written = cli.json("plot", "curves", "--model", "Yak", "-o", tmp_path / name)
+    assert written["chart"] == "curves/words-tokens"
+    assert (tmp_path / name).read_bytes().startswith(start)
+
+
+def test_a_saved_chart_stands_alone(cli, published, tmp_path):
+    cli("plot", "curves/words-tokens", "-o", tmp_path / "a.svg")
+    picture = (tmp_path / "a.svg").read_text(encoding="utf-8")
+    for words in ("words · tokens", "Published.", "log fit, n = 3, df = 1", "descriptive"):
+        assert words in picture
+
+
+def test_plot_lists_its_charts_and_says_when_it_chose_one(cli, published, tmp_path):
+    names = [row["chart"] for row in cli.json("plot", "curves")["rows"]]
+    assert names == ["curves/sums-tokens", "curves/words-tokens"]
+    assert set(names) < {row["chart"] for row in cli.json("plot")["rows"]}
+    assert cli.json("plot", "curves", "-o", tmp_path / "a.json")["warnings"][0]["code"] == "several-charts"
+
+
+def test_the_tier_is_chosen_by_flag(cli, ledger, tmp_path):
+    store_study(ledger)
+    cli("plot", "cost-frontier", "--tier", "high", "-o", tmp_path / "a.json")
+    parameters = json.loads((tmp_path / "a.json").read_text())["params"]
+    assert {one["name"]: one["value"] for one in parameters}["tier"] == "high"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (("plot", "curvs", "-o", "a.svg"), "Did you mean 'curves'"),
+        (("plot", "curves/word-token", "-o", "a.svg"), "'curves/words-tokens'"),
+        (("plot", "latency", "-o", "a.svg"), "thinkledger profile-latency"),
+        (("plot", "curves", "-o", "a.gif"), ".svg, .png, .pdf, .json"),
+        (("plot", "-o", "a.svg"), "Name the chart"),
+        (("report", "-o", "ledger.db"), "the ledger itself"),
+        (("report", "-o", "nowhere/a.html"), "does not exist"),
+        (("report", "-o", "."), "is a folder"),
+        (("report", "--model", "Elks"), "Did you mean 'Elk'"),
+        (("report", "--model", "Elk", "--benchmark", "words"), "No point matches"),
+        (("report", "--max-tokens", "nan"), "finite"),
+    ],
+)
+def test_refusals_write_nothing(cli, published, tmp_path, monkeypatch, arguments, message):
+    monkeypatch.chdir(tmp_path)
+    assert message in cli.refusal(*arguments)
+    assert [file.name for file in tmp_path.iterdir()] == ["ledger.db"]
+
+
+def test_no_ledger_is_created(cli, db, tmp_path):
+    assert "no ledger" in cli.refusal("report", "-o", tmp_path / "a.html")
+    assert not db.exists()

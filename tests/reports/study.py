@@ -1,0 +1,60 @@
+"""A small ledger that fills every kind of chart, with scores that can be worked out by hand.
+
+There are 12 problems. A model of `speed` solves problem p once its budget is `speed` × (p + 1) tokens.
+"""
+
+from datetime import date
+
+from tests.builders import point, store_run, token_profile
+from thinkledger.analysis.measured import refresh_summaries
+from thinkledger.ledger.catalog import add_observations, describe
+from thinkledger.ledger.points import add_points
+from thinkledger.schema.catalog import Benchmark, LatencyProfile, Model, Price
+
+BUDGETS = (100, 200, 400, 800)
+N_PROBLEMS = 12
+
+
+def store_model(ledger, model, speed, ceiling=N_PROBLEMS, *, samples=1, method="early-stop", style="sbs"):
+    """It never solves more than `ceiling` problems, and its fourth sample is always wrong."""
+    rows = [
+        (
+            *(problem, sample, budget),
+            "1" if budget >= speed * (problem + 1) and problem < ceiling and sample < 3 else "2",
+            budget,
+        )
+        for problem in range(N_PROBLEMS)
+        for sample in range(samples)
+        for budget in BUDGETS
+    ]
+    levels = {problem: str(1 + problem // 6) for problem in range(N_PROBLEMS)}
+    fields = {"model": model, "benchmark": "sums", "method": method, "style": style}
+    return store_run(ledger, rows, name=f"{model}/{method}/{style}", levels=levels, **fields)
+
+
+def curve(model, scores, benchmark="sums", **fields):
+    """Published points at 100, 200, 400 … tokens."""
+    shared = {"model": model, "benchmark": benchmark, "proxy": "C_tok", "mechanism": "M3", "n_problems": 200}
+    return [
+        point(**shared | {"exact_location": "Table 1"} | fields, proxy_value=100 * 2**index, score=score)
+        for index, score in enumerate(scores)
+    ]
+
+
+def store_study(ledger):
+    store_model(ledger, "Ant-1B", speed=25, ceiling=6, samples=4)
+    store_model(ledger, "Ant-1B", speed=100, ceiling=6, method="direct")
+    store_model(ledger, "Ant-1B", speed=20, ceiling=5, style="aav")
+    store_model(ledger, "Ant-3B", speed=50)
+    store_model(ledger, "Owl-3B", speed=70)
+    refresh_summaries(ledger)
+    types = {"Ant-1B": "instruction", "Ant-3B": "instruction", "Owl-3B": "reasoning"}
+    describe(ledger, Model, [Model(name=name, type=kind) for name, kind in types.items()])
+    describe(ledger, Benchmark, [Benchmark(name="sums", contamination="Its problems are on the web.")])
+    add_observations(ledger, LatencyProfile, [token_profile("Ant-1B", 0.01), token_profile("Ant-3B", 0.03)])
+    prices = [
+        Price(model=name, as_of=date.today(), source_id="list", usd_per_million_output_tokens=usd)
+        for name, usd in (("Ant-1B", 1), ("Ant-3B", 4))
+    ]
+    add_observations(ledger, Price, prices)
+    add_points(ledger, curve("Elk", (10, 20, 30, 40), grade="B", uncertainty=2, exact_location="Figure 2"))

@@ -1,0 +1,39 @@
+from tests.reports.study import curve, store_study
+from thinkledger.analysis.report.gather import gather_report
+from thinkledger.analysis.report.scope import EVERYTHING, NO_LIMITS, Filters
+from thinkledger.ledger.literature import load_literature
+from thinkledger.ledger.points import add_points
+from thinkledger.reports.charts import draw_alone
+from thinkledger.reports.charts.theme import Palette
+from thinkledger.reports.publish import make_chart
+
+
+def colours(chart):
+    return {row["label"]: row["colour"] for row in chart.datasets["points"]}
+
+
+def test_every_kind_is_valid_vega_lite_and_states_its_basis(ledger):
+    store_study(ledger)
+    report = gather_report(ledger, EVERYTHING, NO_LIMITS)
+    palette = Palette(report.models, report.figures)
+    for figure in {figure.name.partition("/")[0]: figure for figure in report.figures}.values():
+        subtitle = draw_alone(figure, palette).to_dict(validate=True)["title"]["subtitle"]
+        assert subtitle[0].lower().startswith(figure.basis[0])
+
+
+def test_models_that_meet_in_the_literature_differ_in_colour(ledger):
+    load_literature(ledger)
+    report = gather_report(ledger, EVERYTHING, NO_LIMITS)
+    palette = Palette(report.models, report.figures)
+    assert max(len(figure.subjects) for figure in report.figures) >= 6
+    for figure in report.figures:
+        assert len({palette.colour(subject) for subject in figure.subjects}) == len(figure.subjects), (
+            figure.name
+        )
+
+
+def test_a_model_keeps_its_colour_under_a_filter(ledger):
+    add_points(ledger, [one for model in "abc" for one in curve(model, (10, 20, 30))])
+    together = colours(make_chart(ledger, "curves").chart)
+    assert len(set(together.values())) == 3
+    assert colours(make_chart(ledger, "elasticity", Filters(model="c")).chart) == {"c": together["c"]}
