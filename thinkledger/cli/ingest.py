@@ -14,13 +14,6 @@ if TYPE_CHECKING:
 Pairs = tuple[tuple[str, str], ...]
 
 
-def _pairs(ctx: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> Pairs:
-    for value in values:
-        if "=" not in value:
-            raise click.BadParameter(f"{value!r} has no =. Write it as {parameter.metavar}.")
-    return tuple((column.strip(), text) for column, _, text in (value.partition("=") for value in values))
-
-
 @click.command()
 @click.argument("files", nargs=-1, metavar="[FILE]...")
 @click.option(
@@ -28,7 +21,7 @@ def _pairs(ctx: click.Context, parameter: click.Parameter, values: tuple[str, ..
     "values",
     metavar="COLUMN=VALUE",
     multiple=True,
-    callback=_pairs,
+    callback=options.pairs,
     help="Give every row this value. run=NAME joins files of attempts into one run.",
 )
 @click.option(
@@ -36,7 +29,7 @@ def _pairs(ctx: click.Context, parameter: click.Parameter, values: tuple[str, ..
     "headings",
     metavar="COLUMN=HEADER",
     multiple=True,
-    callback=_pairs,
+    callback=options.pairs,
     help="Read this column from the one that the file calls HEADER.",
 )
 @click.option(
@@ -74,22 +67,17 @@ def ingest(
       thinkledger ingest attempts.jsonl.gz
       thinkledger ingest table.md --set grade=A1 --set source_id=my-paper --dry-run
     """
-    from thinkledger.analysis.measured import refresh_summaries
     from thinkledger.ledger.connection import open_ledger
-    from thinkledger.ledger.ingest import ingest_files
     from thinkledger.ledger.readers.columns import Choices
     from thinkledger.reports.terminal import progress_bar
     from thinkledger.reports.text.ingest import show_ingested
-    from thinkledger.runs.grading import Grader
+    from thinkledger.runs.importing import import_files
 
     if len(dict(values)) < len(set(values)):
         raise click.BadParameter("one column is given two values. Choose one.", param_hint="--set")
     choices = Choices(dict(values), headings, date_order)
-    with open_ledger(db, create=True) as ledger, Grader(grading) as grader, progress_bar() as progress:
-        result = ingest_files(
-            ledger, files, grader, grading=grading, choices=choices, dry_run=dry_run, progress=progress
+    with open_ledger(db, create=True) as ledger, progress_bar() as progress:
+        result = import_files(
+            ledger, files, choices=choices, grading=grading, dry_run=dry_run, progress=progress
         )
-        if not dry_run:
-            progress("Computing measured points", 0, None)
-            refresh_summaries(ledger)
     emit(result, as_json, show_ingested)

@@ -37,7 +37,8 @@ def test_a_typed_table_gives_the_points_of_a_clean_one(write):
 
 def test_all_bad_cells_are_named_and_no_file_of_the_call_goes_in(cli, write):
     good = write(f"{PAPER},grade\n{ROW},B\n", "good.csv")
-    bad = "Model,Bench,Tokens,Score,Grade\nm,b,0,5,A1\nm,b,9,abc,A1\nm,b,9,5,E\n,b,9,5,A1\nm,b,9,120,A1\nm,b,9,-5,A1"
+    bad = "Model,Bench,Tokens,Score,Grade\nm,b,0,5,A1\nm,b,9,abc,A1\nm,b,9,5,E\n"
+    bad += ",b,9,5,A1\nm,b,9,120,A1\nm,b,9,-5,A1"
     message = cli.refusal("ingest", good, write(bad, "bad.csv"))
     for line, column in enumerate(["Tokens", "Score", "Grade", "Model", "Score", "Score"], start=2):
         assert f"bad.csv, line {line}, column {column!r}" in message
@@ -146,6 +147,22 @@ def test_a_header_of_two_rows(write):
     assert pick(found, "benchmark", "budget", "score") == [
         *(("GSM8K", 256, 10), ("GSM8K", 512, 20), ("MATH", 256, 30), ("MATH", 512, 40))
     ]
+
+
+def test_a_dash_is_no_score_and_an_unknown_measure_is_not_taken_for_accuracy(write):
+    found = read(write("tokens,Exact match\n100,40\n200,—"), **GIVEN)
+    assert (pick(found, "score", "metric"), codes(found)[-1]) == ([(40, "Exact match")], "no-score")
+    with pytest.raises(ThinkledgerError, match="--map score=HEADER"):
+        read(write("tokens,Error rate\n100,40"), **GIVEN)
+
+
+def test_an_export_that_a_spreadsheet_saved_again_is_read(cli, write, tmp_path):
+    cli("ingest", write(f"{PAPER},grade\n{ROW},B\n"))
+    cli("export", "-o", tmp_path / "export.csv")
+    text = (tmp_path / "export.csv").read_text(encoding="utf-8")
+    saved = text.replace(",", ";").replace("28.5", "28,5").replace("2026-03-24", "24.03.2026")
+    assert saved.count("24.03.2026") == 1
+    assert cli.json("ingest", write(saved))["unchanged"] == 1
 
 
 def test_a_slip_in_a_wide_table_is_refused(write):

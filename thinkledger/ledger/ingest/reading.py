@@ -4,7 +4,8 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from thinkledger.ledger.export.restore import is_export
+from thinkledger.ledger.export.records import TYPE_KEY
+from thinkledger.ledger.export.restore import is_export, is_intact
 from thinkledger.ledger.ingest.staging import StagedRun, Staging
 from thinkledger.ledger.readers.attempts import AttemptReader
 from thinkledger.ledger.readers.columns import Choices, ColumnReading, Content, Layout, lay_out
@@ -58,7 +59,11 @@ def read_file(
 
 def _read_table(table: Table, choices: Choices, staging: Staging, progress: Progress) -> Pending:
     if is_export(table.columns) and not choices.values and not choices.headings:
-        return Pending(table.name, "points", tool="thinkledger", exported=list(table.records()))
+        table = replace(table, rows=iter(rows := list(table.rows)))
+        records = [(line, dict(zip(table.columns, cells, strict=True))) for line, cells in rows]
+        # A spreadsheet that saved the export again may have changed its dates and decimal marks.
+        if TYPE_KEY in table.columns or is_intact(records):
+            return Pending(table.name, "points", tool="thinkledger", exported=records)
     return _read(lay_out(table, choices), choices, staging, progress)
 
 

@@ -70,6 +70,7 @@ class AttemptReader:
         numeric = [position for column, position in layout.positions.items() if column in _NUMERIC]
         sample = {str(cells[at]) for _, cells in self._first for at in numeric if isinstance(cells[at], str)}
         self._numbers = Numbers(sample, table.separator)
+        self._has_verdicts = False
         self._comma_answer: str | None = None
         self._converters = _converters(self._numbers, layout)
         self._cached = {
@@ -92,7 +93,7 @@ class AttemptReader:
         if ignored := [repr(heading) for heading in headings if not heading.startswith("column ")]:
             message = f"These columns were ignored: {', '.join(ignored[:20])}. --map COLUMN=HEADER reads one."
             notices.append(Notice("ignored-columns", message))
-        if "correct" in layout and "gold" in layout and ("answer" in layout or "response" in layout):
+        if self._has_verdicts and "gold" in layout and ("answer" in layout or "response" in layout):
             message = "Where `correct` is filled in, that verdict was kept, and the answer was not graded."
             notices.append(Notice("external-verdicts", message))
         if self._comma_answer:
@@ -116,6 +117,7 @@ class AttemptReader:
                     for line, cell in zip(lines, given[position], strict=True)
                 ]
         batch = Batch(lines, columns)
+        self._has_verdicts |= any(verdict is not None for verdict in columns.get("correct", ()))
         if self.layout.table.separator == ";" and not self._comma_answer:
             answers = filter(None, chain(batch["gold"], batch["answer"]))
             self._comma_answer = next(filter(_DECIMAL_COMMA.fullmatch, answers), None)

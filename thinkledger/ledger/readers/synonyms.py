@@ -86,7 +86,7 @@ SYNONYMS: dict[Literal["points", "attempts", "counts", "prices"], dict[str, str]
         "grade": "gr evidence_grade",
         "notes": _NOTES,
         "series": "series_id",
-        "budget_label": "label effort_level thinking_level",
+        "budget_label": "effort_level thinking_level",
         "n_problems": "problems num_problems n_questions questions",
         "standard_error": "stderr std_err std_error se sem",
         "subset": "difficulty level",

@@ -224,6 +224,8 @@ class Numbers:
                 f"{quoted(cell)} is no budget. Write a number of tokens or one of {', '.join(LABEL_ORDER)};"
                 " other labels go in a column named budget_label."
             )
+        if cell in (0, "0"):
+            raise CellError("a budget must be above 0. For no thinking at all, write `none`.")
         return self.count(cell, 1, limits.BUDGET_TOKENS)
 
     def _value(self, written: str, whole: bool) -> Decimal:

@@ -22,7 +22,7 @@ _AXES: dict[str, tuple[Proxy, TokenBasis | None]] = {
     "flops": ("C_flops", None),
 }
 _METRICS = {"verifier": "pass@k", "rerank": "best-of-n", "weighted-vote": "weighted-vote"}
-_RATING = re.compile(r"\b(elo|rating)\b", re.I)
+_UNITS_IN_A_METRIC = {"elo": re.compile(r"\b(elo|rating)\b", re.I), "ratio": re.compile(r"\(ratio\b", re.I)}
 _CHANGE = re.compile(r"\b(gain|change|delta|improvement)\b|Δ", re.I)
 
 
@@ -85,8 +85,9 @@ def _settle_kinds(drafts: Sequence[Draft]) -> Iterator[Notice]:
     changes = []
     for draft in drafts:
         metric = draft.fields.get("metric", "").replace("_", " ")
-        if _RATING.search(metric):
-            draft.fields.setdefault("unit", "elo")
+        for unit, pattern in _UNITS_IN_A_METRIC.items():
+            if pattern.search(metric):
+                draft.fields.setdefault("unit", unit)
         is_signed = uses_signs and (draft.score.plus_sign or draft.score.value < 0)
         if "kind" not in draft.fields and (is_signed or _CHANGE.search(metric)):
             draft.fields["kind"] = "relative-change" if "relative" in metric.casefold() else "change"

@@ -22,6 +22,7 @@ from thinkledger.ledger.readers.records import Read, all_rows, kept_in_notes, no
 from thinkledger.ledger.readers.tables import Row
 from thinkledger.ledger.readers.values import CellError, Numbers, Quantity, plain_text, quoted
 from thinkledger.schema.errors import ThinkledgerError
+from thinkledger.schema.notices import Notice
 from thinkledger.schema.points import Point
 from thinkledger.schema.vocabulary import READING_ERROR_POINTS
 
@@ -30,6 +31,7 @@ _GRADE_HINT = (
     " number printed on a figure, B for one read off a chart, C for a leaderboard, D for an"
     " unverified claim."
 )
+_DASHES = ("-", "--", "–", "—", "−")
 _TEXT_COLUMNS = (
     "id",
     "model",
@@ -75,6 +77,7 @@ class _PointReader:
         self._extras = [at for at in layout.unused if all(at != score.position for score in self._scores)]
         self._section_column = self._require_columns()
         self._faults = Faults()
+        self._lines_without_score: list[int] = []
 
     def read(self) -> Read[Point]:
         drafts = [draft for row, section in self._rows for draft in self._drafts(row, section)]
@@ -87,6 +90,11 @@ class _PointReader:
         self._faults.refuse_any()
         self._notices += [*part_series(points, drafts), *self._numbers.notices, *self._dates.notices]
         self._notices += kept_in_notes(heading for draft in drafts for heading in draft.extras)
+        if skipped := self._lines_without_score:
+            message = (
+                f"{len(skipped):,} row(s) with a dash for a score, as on line {skipped[0]}, were left out."
+            )
+            self._notices.append(Notice("no-score", message))
         return Read(points, self._readings(points), self._notices)
 
     def _require_columns(self) -> str | None:
@@ -183,8 +191,10 @@ class _PointReader:
     def _score(self, line: int, heading: str, cell: Any) -> Quantity | None:
         try:
             score = self._numbers.quantity(cell)
-            if score is None and len(self._scores) == 1 and "score" in self._layout.positions:
-                raise CellError("there is no score. Fill it in, or remove the row.")
+            if score is None and len(self._scores) == 1:
+                if str(cell).strip() not in _DASHES:
+                    raise CellError("there is no score. Fill it in, or write a dash to leave the row out.")
+                self._lines_without_score.append(line)
             if score and score.out_of == 0:
                 raise CellError(f"{quoted(cell)} is a count out of 0. Correct it.")
         except CellError as error:

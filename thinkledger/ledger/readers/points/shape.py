@@ -17,6 +17,8 @@ _NO_SCORE = re.compile(
     r"(model)?size|#?(active|total)?(params|parameters)|year|rank|index|seed|n|temp(erature)?|topp|version"
     r"|(column|unnamed)\d+|avg|average|mean|latency|time|seconds|.*(std|stdev|stderr)"
 )
+_A_MEASURE_OF_SUCCESS = re.compile(r"match|\b(em|f1)\b|solve|success|\bwin|pass|coverage|correct", re.I)
+_SCORE_HINT = "Name its heading with --map score=HEADER."
 _AXIS_FIELDS = {"count", "samples", "budget", "budget_label"}
 _MOST_SAMPLES_AT_THE_START = 4
 
@@ -41,9 +43,9 @@ def find_scores(
     """One column of a long table, or those of a wide one."""
     headings = _score_headings(layout, rows, numbers)
     if not headings:
-        layout.refuse_missing("score", hint="Name its heading with --map score=HEADER.")
+        layout.refuse_missing("score", hint=_SCORE_HINT)
     is_named = "score" in layout.positions and len(headings) == 1
-    rest_column = None if is_named else _column_for_names(layout, [one.rest for one in headings.values()])
+    rest_column = None if is_named else _column_for_names(layout, list(headings.values()))
     counts = [one.fields["count"] for one in headings.values() if "count" in one.fields]
     count_column, notices = _column_for_counts(layout, counts)
     scores = []
@@ -106,13 +108,18 @@ def _without_bystanders(layout: Layout, found: dict[int, Heading]) -> dict[int, 
     return of_budgets if len(of_budgets) > 1 and "score" not in layout else found
 
 
-def _column_for_names(layout: Layout, names: Sequence[str | None]) -> str | None:
+def _column_for_names(layout: Layout, headings: Sequence[Heading]) -> str | None:
     """The names in the headings supply what the rows lack."""
+    names = [heading.rest for heading in headings]
     for column in ("benchmark", "model"):
         if column not in layout and all(names):
             return column
     if len(set(names)) == 1:
-        return None
+        has_other_signs = "score" in layout or len(names) > 1 or headings[0].fields.keys() - {"unit"}
+        if names[0] and not has_other_signs and not _A_MEASURE_OF_SUCCESS.search(names[0]):
+            # It may be an error rate or a time, and nothing shows that it is a score.
+            layout.refuse_missing("score", hint=_SCORE_HINT)
+        return "metric" if names[0] and not has_other_signs and "metric" not in layout else None
     return next((column for column in ("method", "subset") if column not in layout), "metric")
 
 
