@@ -141,7 +141,8 @@ def test_latex_compiles(cli, tmp_path):
     cli("ingest")
     cli("export", "-o", tmp_path / "table.tex")
     document = (
-        r"\documentclass{article}\usepackage{booktabs,longtable}\begin{document}\input{table}\end{document}"
+        r"\documentclass{article}\usepackage{array,booktabs,longtable}"
+        r"\begin{document}\input{table}\end{document}"
     )
     (tmp_path / "main.tex").write_text(document)
     subprocess.run(["pdflatex", "-halt-on-error", "main"], cwd=tmp_path, check=True, capture_output=True)
@@ -197,3 +198,21 @@ def test_the_views_show_what_the_commands_do(cli, ledger):
             ("amended", 1, 3)
         ]
         assert raw.execute("SELECT status, response FROM attempt_log").fetchall() == [("correct", "It is 1.")]
+
+
+def test_a_printed_fit_can_be_ingested_alone(cli):
+    fit = {"source_id": "s", "series": "c", "form": "log", "params": {"beta": 2}, "exact_location": "Eq. 1"}
+    line = json.dumps({"thinkledger": "printed-fit"} | fit)
+    assert [cli.json("ingest", "-", input=line)["added"] for _ in range(2)] == [1, 0]
+    assert "column params" in cli.refusal("ingest", "-", input=line.replace("2", '"two"'))
+
+
+def test_the_papers_columns_can_be_ingested_with_their_units(cli, other, ledger):
+    odd = [point(unit="elo", score=954), point(unit="ratio", score=172), point(kind="change", score=-3)]
+    add_points(ledger, [*odd, point(kind="relative-change", score=49), point(model="=m")])
+    other("ingest", "-", input=cli("export", "-o", "-", "--format", "paper").stdout)
+    mine, theirs = (
+        {(row["model"], row["score"], row["unit"], row["kind"]) for row in points_of(one)}
+        for one in (cli, other)
+    )
+    assert theirs == mine
