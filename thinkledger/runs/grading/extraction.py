@@ -90,6 +90,8 @@ def find_text(text: str) -> Found | None:
         ):
             return Found(answer, "phrase")
     whole = text.strip()
+    if whole.endswith(":"):
+        return None
     if bold := _BOLD.findall(whole.rpartition("\n")[2]):
         return Found(bold[-1], "phrase")
     return Found(whole, "phrase") if 0 < len(whole) <= _LONGEST_BARE_ANSWER and "\n" not in whole else None
@@ -139,9 +141,9 @@ def _stated_value(rest: str, *, labelled: bool) -> str | None:
                 return candidate
     if marked := _SPAN.match(rest):
         return _inside(marked)
-    opening = sentence.lstrip('*(~≈ "')
+    opening = _CLAUSE.split(sentence)[0].rpartition("=")[2].lstrip('*(~≈ "')
     if first := _NUMBER.match(opening):
-        return sentence if _GOES_ON.match(opening, first.end()) else first[0]
+        return opening if _GOES_ON.match(opening, first.end()) else first[0]
     for bold in _BOLD.findall(sentence)[::-1]:
         if number := _last_number(bold):
             return number
