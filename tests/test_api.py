@@ -76,7 +76,7 @@ def test_every_public_name_is_callable_and_none_needs_torch():
     program = (
         "import sys, thinkledger\n"
         "assert 'numpy' not in sys.modules\n"
-        "for _ in range(2): assert all(callable(getattr(thinkledger, name)) for name in thinkledger.__all__)\n"
+        "for name in thinkledger.__all__ * 2: assert callable(getattr(thinkledger, name))\n"
         "assert not {'torch', 'transformers', 'ray', 'vllm'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", program], check=True)
