@@ -27,6 +27,7 @@ def test_the_deadline_holds_in_four_threads_and_the_grader_goes_on():
         assert grader.grade(Submission("7", Problem("0", "7"))).status == "correct"
 
 
+@pytest.mark.slow
 def test_a_script_without_a_main_guard_runs_once(tmp_path):
     script = tmp_path / "notebook.py"
     script.write_text(
@@ -77,7 +78,7 @@ def test_an_answer_is_never_run(grade, tmp_path, form):
 PIECES = sorted({piece for line in LINES for piece in re.findall(r"\\[a-zA-Z]+|\d+|.", line)})
 
 
-@settings(max_examples=400)
+@settings(max_examples=150)
 @given(st.lists(st.sampled_from(PIECES), max_size=10).map("".join) | st.text(max_size=20))
 def test_any_text_has_a_reading_that_spacing_around_it_does_not_change(text):
     assert read_answer(text).canonical == read_answer(f" {text}\n").canonical

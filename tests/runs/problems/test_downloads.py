@@ -11,6 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+import pytest
 
 # The library reads its settings when it is imported, so it gets a process of its own.
 CLIENT = """
@@ -75,6 +76,7 @@ class Hub(BaseHTTPRequestHandler):
         pass
 
 
+@pytest.mark.slow
 def test_named_data_sets_are_downloaded_and_then_come_from_the_cache(tmp_path):
     with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as hub:
         hub.files = hub_files()
