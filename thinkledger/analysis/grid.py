@@ -51,7 +51,7 @@ def run_settings(
     attempts: RunAttempts, ks: Sequence[int] | None = None, budgets: Sequence[Budget] | None = None
 ) -> Iterator[Setting]:
     """By default at every budget, and for k = 1 to 8, 12, 16, 24, 32 and so on, up to the samples at hand."""
-    with_votes = attempts.coarse_budgets(MOST_BUDGETS_WITH_VOTES)
+    with_votes = budgets or (*attempts.coarse_budgets(MOST_BUDGETS_WITH_VOTES), attempts.full_budget)
     for budget in budgets or attempts.curve_budgets or (attempts.full_budget,):
         samples = samples_at(attempts, budget)
         if not samples.largest_k:
