@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 from thinkledger.ledger.connection import Ledger
 from thinkledger.ledger.names import Names
-from thinkledger.ledger.readers.attempts import AttemptReader, Batch
+from thinkledger.ledger.readers.attempts import AttemptReader, Batch, is_constant
 from thinkledger.ledger.readers.columns import Layout
 from thinkledger.ledger.readers.values import exact_text
 from thinkledger.schema.attempts import Problem
@@ -155,13 +155,17 @@ class Staging:
 
     def _problem_numbers(self, layout: Layout, batch: Batch) -> list[int]:
         present = [column for column in _OF_A_PROBLEM if column in batch.columns]
-        keys = zip(*(batch[column] for column in present), strict=True)
+        columns = [batch[column] for column in present]
+        keys = zip(*columns, strict=True)
         known = self._problem_of_cells
 
         def stage(key: tuple[Any, ...], line: int) -> int:
             known[key] = self._stage_problem(layout, line, dict(zip(present, key, strict=True)))
             return known[key]
 
+        if all(map(is_constant, columns)):  # As a rule, a problem's rows stand together.
+            key = next(keys)
+            return [known.get(key) or stage(key, batch.lines[0])] * len(batch.lines)
         return [known.get(key) or stage(key, line) for key, line in zip(keys, batch.lines, strict=True)]
 
     def _submissions(self, batch: Batch, problems: Sequence[int]) -> list[int]:

@@ -73,8 +73,10 @@ class AttemptReader:
         self._has_verdicts = False
         self._comma_answer: str | None = None
         self._converters = _converters(self._numbers, layout)
+        # Among JSON's values, true equals 1. Where all cells are text, the cache is quicker without types.
+        cache = lru_cache(_CACHED_VALUES, typed=table.separator is None)
         self._cached = {
-            column: convert if column == "response" else lru_cache(_CACHED_VALUES, typed=True)(convert)
+            column: convert if column == "response" else cache(convert)
             for column, convert in self._converters.items()
         }
 
@@ -110,7 +112,7 @@ class AttemptReader:
             columns[column] = [faults.read(self.layout, 0, column, self._cached[column], value)] * len(lines)
         for column, position in self.layout.positions.items():
             try:
-                columns[column] = list(map(self._cached[column], given[position]))
+                columns[column] = _converted(self._cached[column], given[position])
             except (CellError, TypeError):  # The cache raises TypeError on a cell that is a list.
                 columns[column] = [
                     faults.read(self.layout, line, column, self._converters[column], cell)
@@ -126,6 +128,16 @@ class AttemptReader:
             faults.add(line, self.layout.place(line, column), cause)
         faults.refuse_any()
         return batch
+
+
+def is_constant(cells: Sequence[Any]) -> bool:
+    return bool(cells[0] == cells[-1]) and cells.count(cells[0]) == len(cells)
+
+
+def _converted(convert: Converter, cells: Sequence[Any]) -> list[Any]:
+    if isinstance(cells[0], str) and is_constant(cells):
+        return [convert(cells[0])] * len(cells)
+    return list(map(convert, cells))
 
 
 def _require_columns(layout: Layout) -> None:
