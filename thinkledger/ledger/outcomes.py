@@ -52,16 +52,28 @@ def _read_run(ledger: Ledger, run: Run) -> RunAttempts:
         " ORDER BY key",
         [json.dumps(np.unique(columns["verdict_key"]).astype(np.int64).tolist())],
     ).fetchall()
-    codes, code_of_row = np.unique(columns["budget"].astype(np.int64), return_inverse=True)
+    budgets, sample_ids, row_keys = _row_keys(columns, labels, list(problems))
+    order = np.argsort(row_keys, kind="stable")
+    # In place, a column at a time: a second copy of a large run would set the peak of an ingest's memory.
+    for column in (row_keys, *columns.values()):
+        column[:] = column[order]
+    rows = _rows(columns, verdicts)
+    return RunAttempts(run, tuple(problems.values()), budgets, sample_ids, row_keys, rows)
+
+
+def _row_keys(
+    columns: dict[str, Floats], labels: list[str], problem_keys: list[int]
+) -> tuple[tuple[Budget, ...], Ints, Ints]:
+    """The budgets, sample ids and unsorted row keys of `RunAttempts`."""
+    codes = np.unique(columns["budget"]).astype(np.int64)
     named: list[Budget] = [code if code > 0 else labels[-code] for code in codes.tolist()]
     budgets = tuple(sorted(set(named), key=budget_order))
     place = {budget: index for index, budget in enumerate(budgets)}
-    problem = np.searchsorted(np.array(list(problems)), columns["problem_key"])
-    sample_ids, cell = _lay_out(problem, columns["sample"].astype(np.int64), len(problems))
-    row_keys = cell * len(budgets) + np.array([place[budget] for budget in named], np.int64)[code_of_row]
-    order = np.argsort(row_keys, kind="stable")
-    rows = _rows(columns, verdicts).take(order)
-    return RunAttempts(run, tuple(problems.values()), budgets, sample_ids, row_keys[order], rows)
+    problem = np.searchsorted(np.array(problem_keys), columns["problem_key"])
+    sample_ids, row_keys = _lay_out(problem, columns["sample"].astype(np.int64), len(problem_keys))
+    row_keys *= len(budgets)
+    row_keys += np.array([place[one] for one in named], np.int64)[np.searchsorted(codes, columns["budget"])]
+    return budgets, sample_ids, row_keys
 
 
 def _read_columns(ledger: Ledger, run_id: int) -> tuple[list[str], dict[str, Floats]]:

@@ -161,8 +161,7 @@ class RunAttempts:
             cut = (self._ends["tokens"] > budget) & ~stated
             source = np.where(ended, self._end_rows, np.where(cut, self._row_before(budget), source))
             present, stated = stated | ended | cut, stated & ~ended
-        # On a structured array, `take` is many times faster than indexing.
-        rows = self._padded.take(source)
+        rows = self._take(source)
         if cut.any():
             rows["tokens"][cut] = budget
             rows["prompt_tokens"][cut] = self._ends["prompt_tokens"][cut]
@@ -171,10 +170,12 @@ class RunAttempts:
         columns = {name: np.ascontiguousarray(rows[name]) for name in ROW.names or ()}
         return Outcomes(budget=budget, present=present, stated=stated, **columns)
 
-    @cached_property
-    def _padded(self) -> NDArray[np.void]:
-        """The rows and a blank one, which is what the index -1 finds."""
-        return np.append(self.rows, _NO_ROW)
+    def _take(self, indices: Ints) -> NDArray[np.void]:
+        """The rows at `indices`, with a blank one for −1."""
+        # On a structured array, `take` is many times faster than indexing.
+        rows = (self.rows if self.rows.size else _NO_ROW[None]).take(indices)
+        rows[indices < 0] = _NO_ROW
+        return rows
 
     @cached_property
     def _end_rows(self) -> Ints:
@@ -182,7 +183,7 @@ class RunAttempts:
 
     @cached_property
     def _ends(self) -> NDArray[np.void]:
-        return self._padded.take(self._end_rows)
+        return self._take(self._end_rows)
 
     def _row_named(self, budget: Budget) -> Ints:
         if budget not in self.budgets:
