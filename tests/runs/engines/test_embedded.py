@@ -72,6 +72,19 @@ def test_each_distinct_prefix_goes_through_the_model_once(tiny, opened, embedded
     assert sum(embedded_tokens) == len(prefixes(sequence[:-1] for sequence in sequences))
 
 
+def test_traces_that_pause_do_not_push_each_other_out_of_a_small_cache(tiny, opened, embedded_tokens):
+    engine = opened(tiny[0], "transformers", options={"cache_gib": 150 * SLOT_BYTES / 2**30})
+    traces = {ticket: (10 + ticket,) * 8 for ticket in range(8)}
+    for ticket, trace in traces.items():
+        engine.submit(ticket, TokenRequest(trace, 2, ignore_end=True))
+    while min(map(len, traces.values())) < 48:
+        for ticket, completion in engine.collect():
+            traces[ticket] += completion.token_ids
+            if len(traces[ticket]) < 48:
+                engine.submit(ticket, TokenRequest(traces[ticket], 2, ignore_end=True))
+    assert sum(embedded_tokens) < 1.5 * 8 * 48
+
+
 def test_scopes_share_nothing(tiny, opened):
     engine = opened(tiny[0], "transformers")
     generated(engine, [TokenRequest((5, 6, 7), 1, cache_scope=scope) for scope in ("a", "b", "b")])

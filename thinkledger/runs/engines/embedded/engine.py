@@ -26,7 +26,7 @@ from thinkledger.runs.engines.templates import TEMPLATE_OPTION
 from thinkledger.runs.engines.token_requests import StopRule, require_room
 from thinkledger.schema.errors import unknown_name
 
-DEFAULT_BATCH_SIZE = 32
+_BATCH_SIZE, _BATCH_SIZE_CUDA = 32, 128
 _OPTIONS = ("device", "cache_gib", TEMPLATE_OPTION)
 _DTYPES = ("float32", "bfloat16", "float16")
 _HOST_CACHE_GIB = 2
@@ -51,7 +51,7 @@ class EmbeddedEngine(Pretrained):
         if not 0 <= self._cache_gib < 2**20:
             raise EngineError("--engine-option cache_gib takes a positive number, such as 8.")
         self._dtype = self.dtype_on(self._device) if spec.dtype == "auto" else spec.dtype
-        self._batch_size = spec.batch_size or DEFAULT_BATCH_SIZE
+        self._batch_size = spec.batch_size or (_BATCH_SIZE_CUDA if "cuda" in self._device else _BATCH_SIZE)
         self._decoder: TreeDecoder | PlainDecoder | None = None
         self.usage = Usage()
         variables = {name: value for name, value in spec.options.items() if name == TEMPLATE_OPTION}
@@ -90,7 +90,7 @@ class EmbeddedEngine(Pretrained):
     def submit(self, ticket: int, request: TokenRequest) -> None:
         assert self._decoder is not None, "load comes first"
         require_room(request, self.info.context_length)
-        self._decoder.waiting.append(Generation(ticket, request))
+        self._decoder.add(Generation(ticket, request))
 
     def collect(self) -> Sequence[tuple[int, TokenCompletion]]:
         assert self._decoder is not None, "load comes first"

@@ -23,12 +23,15 @@ class PlainDecoder:
         self._batch_size, self._context = batch_size, context
         # The model's own settings, such as a repetition penalty, would change what is measured.
         model.generation_config = transformers.GenerationConfig(pad_token_id=_PADDING_ID)
-        self.waiting: deque[Generation] = deque()
+        self._waiting: deque[Generation] = deque()
+
+    def add(self, generation: Generation) -> None:
+        self._waiting.append(generation)
 
     def step(self) -> list[tuple[int, TokenCompletion]]:
         batch: list[Generation] = []
-        while self.waiting and (not batch or self._fits([*batch, self.waiting[0]])):
-            batch.append(self.waiting.popleft())
+        while self._waiting and (not batch or self._fits([*batch, self._waiting[0]])):
+            batch.append(self._waiting.popleft())
         finishes = self._generate(batch) if batch else {}
         return [(one.ticket, TokenCompletion(tuple(one.generated), finishes[one])) for one in batch]
 

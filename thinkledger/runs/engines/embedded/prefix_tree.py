@@ -42,15 +42,18 @@ class PrefixTree:
                 del self._holders[slot]
                 self._idle[slot] = None
 
-    def count_held_prefix(self, scope: str, tokens: Sequence[int]) -> int:
-        """How many of the first tokens need no room, because a running sequence holds them."""
-        parent: Parent = scope
-        for count, token in enumerate(tokens):
-            slot = self._children.get((parent, token))
-            if slot is None or slot not in self._holders:
-                return count
-            parent = slot
-        return len(tokens)
+    def cached_prefix(self, scope: str, tokens: Sequence[int]) -> list[int]:
+        """The slots of as many of the first tokens as are there."""
+        path: list[int] = []
+        for token in tokens:
+            slot = self._children.get((path[-1] if path else scope, token))
+            if slot is None:
+                break
+            path.append(slot)
+        return path
+
+    def count_held(self, path: Sequence[int]) -> int:
+        return sum(slot in self._holders for slot in path)
 
     def _take_slot(self) -> int:
         if len(self._places) < self.n_slots:

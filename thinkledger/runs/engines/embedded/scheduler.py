@@ -56,6 +56,14 @@ class Scheduler:
         self.running: list[Generation] = []
         self._batch_size = batch_size
 
+    def add(self, generation: Generation) -> None:
+        """What continues a sequence that has just stopped goes first, before new ones push it out."""
+        path = self.tree.cached_prefix(generation.request.cache_scope, generation.request.prompt_ids)
+        if self.tree.count_held(path) < len(path) and 2 * len(path) > generation.length:
+            self.waiting.appendleft(generation)
+        else:
+            self.waiting.append(generation)
+
     def next_step(self) -> Step:
         step = Step()
         for generation in self.running:
@@ -70,14 +78,15 @@ class Scheduler:
         self.tree.release(generation.path)
 
     def _fits(self, candidate: Generation) -> bool:
-        """Room is promised to the end of a sequence, so none is ever put back and computed twice."""
+        """Room is promised to the end of a request, so none is ever put back and computed twice."""
         if not self.running:
             return True
         if len(self.running) >= self._batch_size:
             return False
         request = candidate.request
         promised = sum(generation.most_slots - len(generation.path) for generation in self.running)
-        needed = candidate.most_slots - self.tree.count_held_prefix(request.cache_scope, request.prompt_ids)
+        cached = self.tree.cached_prefix(request.cache_scope, request.prompt_ids)
+        needed = candidate.most_slots - self.tree.count_held(cached)
         return self.tree.n_held + promised + needed <= _ADMITTED_SHARE * self.tree.n_slots
 
     def _advance(self, generation: Generation, step: Step) -> None:

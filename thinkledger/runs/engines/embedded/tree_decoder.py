@@ -24,14 +24,16 @@ class TreeDecoder:
         slot_bytes = model.config.num_hidden_layers * math.prod(self._slot_shape) * self._dtype.itemsize
         self._scheduler = Scheduler(max(1, cache_bytes // slot_bytes), batch_size)
         self._cache: torch.Tensor | None = None
-        self.waiting = self._scheduler.waiting
+
+    def add(self, generation: Generation) -> None:
+        self._scheduler.add(generation)
 
     def step(self) -> list[tuple[int, TokenCompletion]]:
         scheduler = self._scheduler
         if not scheduler.running:
-            if not self.waiting:
+            if not scheduler.waiting:
                 return []
-            self._make_room_for(self.waiting[0])
+            self._make_room_for(scheduler.waiting[0])
         step = scheduler.next_step()
         self._usage.prefill_tokens += step.n_prompt_tokens
         logits = self._forward(step)
@@ -49,7 +51,7 @@ class TreeDecoder:
         """The cache outgrows its limit only where a single sequence needs it to."""
         n_slots = self._scheduler.tree.n_slots
         if generation.most_slots > n_slots:
-            n_slots = generation.most_slots * 5 // 4
+            n_slots = generation.most_slots * 3 // 2
             self._scheduler.tree, self._cache = PrefixTree(n_slots), None
         if self._cache is None:
             shape = (self._model.config.num_hidden_layers, n_slots, *self._slot_shape)
