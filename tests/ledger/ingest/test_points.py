@@ -1,6 +1,9 @@
+import contextlib
 from datetime import date
 
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 from tests.ledger.ingest.reading import codes, pick, read
 from thinkledger.schema.errors import ThinkledgerError
@@ -165,6 +168,23 @@ def test_an_export_that_a_spreadsheet_saved_again_is_read(cli, write, tmp_path):
     assert cli.json("ingest", write(saved))["unchanged"] == 1
 
 
+def test_a_flag_chooses_between_two_axes(write):
+    path = write("budget,maj@4,maj@8\n512,40,50\n1024,45,55")
+    assert pick(read(path, **GIVEN), "proxy_value", "samples")[:2] == [(512, 4), (512, 8)]
+    assert pick(read(path, proxy="C_samp", **GIVEN), "proxy_value", "budget")[:2] == [(4, 512), (8, 512)]
+
+
+def test_row_numbers_and_spreads_are_no_scores(write):
+    found = read(write(",model,MATH (mean ± std),MATH (std)\n0,m,40,2\n1,n,50,3"), grade="A1")
+    assert pick(found, "score", "notes") == [(40, "MATH (std): 2"), (50, "MATH (std): 3")]
+
+
+def test_a_readme_gives_its_tables_of_results(cli, write):
+    readme = "|Model|Download|\n|-|-|\n|m|here|\n\nResults:\n\n|Model|MATH|\n|-|-|\n|m|40|\n"
+    result = cli.json("ingest", write(readme, "README.md"), "--set", "grade=A1")
+    assert (result["added"], codes(result)) == (1, ["wide-table", "skipped-table"])
+
+
 def test_a_slip_in_a_wide_table_is_refused(write):
     with pytest.raises(ThinkledgerError, match="line 3, column 'MATH'"):
         read(write("model,GSM8K,MATH\nm,40,50\nn,41,5o"), grade="A1")
@@ -216,3 +236,33 @@ def test_no_file_is_the_literature(cli):
     first, second = cli.json("ingest"), cli.json("ingest")
     assert first["added"] == second["unchanged"] == len(cli.json("points")["rows"]) > 400
     assert second["added"] == 0
+
+
+PIECES = [
+    *',;|\n"%±@',
+    "",
+    "0",
+    "-1",
+    "1e308",
+    "1/0",
+    "pass@0",
+    "16k",
+    "1,000",
+    "low",
+    "model",
+    "score",
+    "k",
+    "{}",
+]
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=150)
+@given(
+    st.sampled_from(["tokens,score", "256,maj@8", "GSM8K,MATH"]), st.integers(0, 11), st.sampled_from(PIECES)
+)
+def test_a_damaged_table_is_read_or_refused(write, scores, position, piece):
+    cells = ["model", *scores.split(","), "\nm", "40", "50", "\nn", "41", "51", "\no", "42", "52"]
+    cells[position] = "\n" * cells[position].startswith("\n") + piece
+    with contextlib.suppress(ThinkledgerError):
+        found = read(write(",".join(cells).replace(",\n", "\n")), benchmark="b", grade="A1")
+        assert found.records

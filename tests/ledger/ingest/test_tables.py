@@ -92,6 +92,11 @@ def test_a_late_key_of_json_lines_is_a_column(write):
     ]
 
 
+def test_json_lines_of_one_line_are_one_row(write):
+    record = {"model": "m", "messages": [{"role": "user"}, {"role": "assistant"}]}
+    assert records(write(json.dumps(record), "one.jsonl")) == [(1, record)]
+
+
 def test_a_sheet_is_read_as_it_is_shown(write):
     def prepare(sheet):
         sheet["C2"].number_format = "0.0%"

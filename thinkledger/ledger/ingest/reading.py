@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain, islice
 
 from thinkledger.ledger.export.records import TYPE_KEY
 from thinkledger.ledger.export.restore import is_export, is_intact
@@ -14,11 +15,14 @@ from thinkledger.ledger.readers.prices import read_prices
 from thinkledger.ledger.readers.sources import open_source
 from thinkledger.ledger.readers.tables import Table, read_tables
 from thinkledger.ledger.readers.tools import ToolFile, read_tool_file
+from thinkledger.ledger.readers.values import is_number
 from thinkledger.schema.catalog import Price
 from thinkledger.schema.errors import ThinkledgerError
 from thinkledger.schema.notices import Notice
 from thinkledger.schema.points import Point
 from thinkledger.schema.progress import Progress
+
+_ROWS_LOOKED_AT = 20
 
 
 @dataclass(frozen=True)
@@ -43,18 +47,26 @@ def read_file(
         if logged := read_tool_file(source, choices.values):
             return list(_read_tool_file(source.name, logged, choices, staging, progress))
         with read_tables(source, choices.is_heading) as tables:
-            # Beside its results, a workbook or a README often has a table of something else.
-            wanted = [table for table in tables if any(map(choices.is_heading, table.columns))] or tables
+            wanted, skipped = _tables_of_results(tables, choices)
             first, *others = (_read_table(table, choices, staging, progress) for table in wanted)
-    skipped = [
-        Notice(
-            "skipped-table",
-            f"{table.name}: the table headed {table.columns[0]!r} has no known column, and was skipped.",
-        )
-        for table in tables
-        if table not in wanted
-    ]
     return [replace(first, notices=[*first.notices, *skipped]), *others]
+
+
+def _tables_of_results(tables: Sequence[Table], choices: Choices) -> tuple[list[Table], list[Notice]]:
+    """Beside its results, a workbook or a README often has a table of something else."""
+    wanted, skipped = [], []
+    for table in tables:
+        top = list(islice(table.rows, _ROWS_LOOKED_AT))
+        has_numbers = len(tables) > 1 and any(is_number(cell) for _, cells in top for cell in cells)
+        if len(tables) == 1 or (has_numbers and any(map(choices.is_heading, table.columns))):
+            wanted.append(replace(table, rows=chain(top, table.rows)))
+        else:
+            headings = ", ".join(table.columns[:4])
+            message = f"the table of {headings} has no known heading or no number, and was skipped."
+            skipped.append(Notice("skipped-table", f"{table.name}: {message}"))
+    if not wanted:
+        raise ThinkledgerError(f"{skipped[0].message} So were all others. Name a heading with --map.")
+    return wanted, skipped
 
 
 def _read_table(table: Table, choices: Choices, staging: Staging, progress: Progress) -> Pending:

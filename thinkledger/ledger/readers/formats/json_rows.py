@@ -11,6 +11,7 @@ from thinkledger.ledger.readers.sources import Source
 from thinkledger.ledger.readers.values import exact_text
 from thinkledger.schema.errors import ThinkledgerError
 
+_LINES_SUFFIXES = (".jsonl", ".ndjson")
 _NO_RECORD = (FENCE, "#", "//")
 _FENCES = re.compile(rf"\A{FENCE}\w*|{FENCE}\s*\Z")
 
@@ -50,14 +51,16 @@ def read_json(source: Source, text: TextIO, is_heading: IsHeading | None) -> Ite
             " Save it as JSON Lines, which may be of any length."
         )
     text.seek(0)
-    items = _items(source.name, parse_json(_FENCES.sub("", text.read()), source.name))
+    document = parse_json(_FENCES.sub("", text.read()), source.name)
+    is_one_line = source.suffix in _LINES_SUFFIXES and isinstance(document, dict)
+    items = [document] if is_one_line else _items(source.name, document)
     if items and all(isinstance(item, list) for item in items):
         if table := table_from_grid(source.name, enumerate(items, start=1), is_heading, row_word="record"):
             yield table
         return
     for number, item in enumerate(items, start=1):
         _require_object(item, f"{source.name}, record {number}")
-    word = "line" if source.suffix in (".jsonl", ".ndjson") else "record"
+    word = "line" if is_one_line else "record"
     yield _table(source.name, lambda: enumerate(items, start=1), row_word=word)
 
 
@@ -66,7 +69,7 @@ def _has_a_value_on_each_line(source: Source, text: TextIO) -> bool:
         return False
     lines = (line for line in map(str.strip, text) if line and not line.startswith(_NO_RECORD))
     first, second = next(lines, ""), next(lines, None)
-    named_so = source.suffix in (".jsonl", ".ndjson") and first not in ("{", "[") and first[:1] == "{"
+    named_so = source.suffix in _LINES_SUFFIXES and first not in ("{", "[") and first[:1] == "{"
     return second is not None and (named_so or (first[:1], first[-1:]) == ("{", "}"))
 
 

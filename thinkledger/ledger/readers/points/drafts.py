@@ -167,6 +167,9 @@ def settle_axis(drafts: Sequence[Draft]) -> Iterator[Notice]:
             fields["proxy"], basis = _AXES[axis]
             fields["proxy_value"] = fields.get(axis)
             fields.setdefault("token_basis", basis)
+        elif axis is None and candidates and "budget" in fields:
+            # A stated proxy has no column of its own, so the budget is in its unit.
+            fields["proxy_value"] = fields.pop("budget")
         _shelve_other_axes(draft, axis)
     lacking = [
         one.line

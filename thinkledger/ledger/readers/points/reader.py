@@ -6,9 +6,9 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from thinkledger.ledger.readers.columns import SECTION, ColumnReading, Faults, Layout
+from thinkledger.ledger.readers.columns import SECTION, ColumnReading, Faults, Layout, heading_key
 from thinkledger.ledger.readers.dates import DateOrder, Dates
-from thinkledger.ledger.readers.points.cells import given_proxy, point_converters
+from thinkledger.ledger.readers.points.cells import point_converters
 from thinkledger.ledger.readers.points.drafts import (
     Draft,
     part_series,
@@ -49,17 +49,21 @@ def read_points(layout: Layout, date_order: DateOrder | None = None) -> Read[Poi
 
 
 def _with_budget_as_value(layout: Layout) -> Layout:
-    """Beside a stated proxy, a lone `budget` column is its value, which may be samples or dollars."""
-    heading = layout.heading("budget")
-    if heading is None or any(name in layout for name in ("proxy_value", "samples", "usd", "flops")):
-        return layout
-    unit = read_axis_unit(heading)
-    in_tokens = "proxy" not in layout.positions and (given_proxy(layout) or unit.proxy) in (None, "C_tok")
-    if in_tokens and unit.factor == 1:
+    """`Budget (USD)` and `Budget (k tokens)` are a proxy's value, and no cap in whole tokens."""
+    unit = read_axis_unit(layout.heading("budget") or "")
+    if "proxy_value" in layout or (unit.proxy in (None, "C_tok") and unit.factor == 1):
         return layout
     positions = {"proxy_value" if name == "budget" else name: at for name, at in layout.positions.items()}
     implied = {} if "proxy" in layout else {"proxy": unit.proxy or "C_tok"}
     return replace(layout, positions=positions, values={**layout.values, **implied})
+
+
+def _numbers_the_rows(layout: Layout, position: int, rows: Sequence[Row]) -> bool:
+    """As the index that pandas writes does. In the notes, it would make reordered rows new points."""
+    is_unnamed = heading_key(layout.table.columns[position]) in ("column1", "unnamed0", "index")
+    return is_unnamed and sorted(str(cells[position]) for _, cells in rows) in [
+        sorted(map(str, range(first, first + len(rows)))) for first in (0, 1)
+    ]
 
 
 class _PointReader:
@@ -74,7 +78,10 @@ class _PointReader:
         self._dates = Dates(() if dated is None else (cells[dated] for _, cells in rows), date_order)
         self._converters = point_converters(self._numbers, self._dates)
         self._scores, self._notices = find_scores(layout, rows, self._numbers)
-        self._extras = [at for at in layout.unused if all(at != score.position for score in self._scores)]
+        scored = {score.position for score in self._scores}
+        self._extras = [
+            at for at in layout.unused if at not in scored and not _numbers_the_rows(layout, at, rows)
+        ]
         self._section_column = self._require_columns()
         self._faults = Faults()
         self._lines_without_score: list[int] = []
@@ -215,7 +222,7 @@ class _PointReader:
 
     def _readings(self, points: Sequence[Point]) -> list[ColumnReading]:
         layout = self._layout
-        meanings = dict.fromkeys(self._extras, "notes") | {
+        meanings = {at: "notes" if at in self._extras else "ignored" for at in layout.unused} | {
             score.position: score.meaning for score in self._scores
         }
         if "id" in layout.positions:

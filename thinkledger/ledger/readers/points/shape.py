@@ -15,8 +15,9 @@ from thinkledger.schema.notices import Notice
 
 _NO_SCORE = re.compile(
     r"(model)?size|#?(active|total)?(params|parameters)|year|rank|index|seed|n|temp(erature)?|topp|version"
-    r"|(column|unnamed)\d+|avg|average|mean|latency|time|seconds|.*(std|stdev|stderr)"
+    r"|(column|unnamed)\d+|avg|average|mean|latency|time|seconds"
 )
+_A_SPREAD = re.compile(r"(?<!± )(?<![a-z±])(std|stdev|stderr|sd|se|sem|ci)\W*$", re.I)
 _A_MEASURE_OF_SUCCESS = re.compile(r"match|\b(em|f1)\b|solve|success|\bwin|pass|coverage|correct", re.I)
 _SCORE_HINT = "Name its heading with --map score=HEADER."
 _AXIS_FIELDS = {"count", "samples", "budget", "budget_label"}
@@ -87,6 +88,8 @@ def _score_positions(layout: Layout, rows: Sequence[Row]) -> list[int]:
     for position in layout.unused:
         heading = layout.table.columns[position]
         if position in layout.chosen.get("notes", ()) or _NO_SCORE.fullmatch(heading_key(heading)):
+            continue
+        if _A_SPREAD.search(heading):
             continue
         if named and (
             "proxy_value" in layout or ("@" not in heading and heading_key(heading) != heading_key(named))
