@@ -43,18 +43,19 @@ def address():
 
 @pytest.fixture
 def killed(monkeypatch):
-    """Kills the process of one replica while it holds work, after the sixth completion."""
+    """Kills the process of one replica while it holds work, after the third completion."""
     victims, completed, take = [], [], cluster.ReplicaPool._take
 
     def take_and_kill(pool, replica):
         finished = take(pool, replica)
-        completed.extend([replica] * len(finished))
-        if not victims and len(completed) >= 6 and len(set(completed)) == 2 and replica.held:
+        completed.extend(finished)
+        if not victims and len(completed) >= 3 and replica.held:
             victims.append(pool._ray.get(replica.actor.__ray_call__.remote(lambda worker: os.getpid())))
             os.kill(victims[0], signal.SIGKILL)
         return finished
 
     monkeypatch.setattr(cluster.ReplicaPool, "_take", take_and_kill)
+    monkeypatch.setattr(cluster, "_GRACE_SECONDS", 600)
     return victims
 
 

@@ -65,6 +65,12 @@ def test_early_stop_grades_the_conclusion_alone(bench):
     assert (row["status"], row["tokens"], row["truncated"]) == ("no-answer", 40, True)
 
 
+@pytest.mark.parametrize("method", ["early-stop", "force"])
+def test_the_answer_is_what_follows_the_cue_and_not_the_last_number(bench, method):
+    bench.engine.script = lambda question, said, seed: " 11.\n\nCheck: 6 + 5</s>" if said else "~" * 99
+    assert scores(bench.sweep(f"--method {method} --budgets 40 --limit 1")) == [100]
+
+
 def test_only_early_stop_warns_and_no_prompt_names_the_budget(bench):
     bench.sweep("--method direct,early-stop --style sbs,c2f,aav --budgets 777 --limit 1")
     prompts = [decode(request.prompt_ids) for request in bench.engine.requests]

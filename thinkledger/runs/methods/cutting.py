@@ -95,12 +95,12 @@ class EarlyStop(Direct):
 
     def _interrupt(self, job: Job, prompt: Ids, kept: Ids, reasoning: Reply) -> Task:
         conclusion = yield from self.conclude(job, prompt + kept + self._cue, len(kept), self._reserved)
-        before = reasoning.response + INTERRUPTION
         yield reasoning._replace(
-            response=before + conclusion.text,
+            response=reasoning.response + INTERRUPTION + conclusion.text,
             tokens=len(kept) + conclusion.tokens,
             truncated=conclusion.truncated,
             spliced_tokens=len(self._cue),
             thinking_open=False,
-            graded_from=len(before),
+            # The cue tells the grader that the answer comes first, whatever the model adds after it.
+            graded_from=len(reasoning.response),
         )

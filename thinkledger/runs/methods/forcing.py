@@ -100,11 +100,11 @@ class Force(TokenMethod):
     def _answer(self, job: Job, prompt: Ids, thinking: _Thinking, budgets: Sequence[int]) -> Task:
         context = prompt + thinking.token_ids + self._cue
         answer = yield from self.conclude(job, context, thinking.generated, self._answer_tokens)
-        before = self.engine.decode(thinking.token_ids) + self._cue_text
+        before = self.engine.decode(thinking.token_ids)
         for budget in budgets:
             yield Reply(
                 budget,
-                before + answer.text,
+                before + self._cue_text + answer.text,
                 tokens=thinking.generated + answer.tokens,
                 prompt_tokens=len(prompt),
                 truncated=answer.truncated,
