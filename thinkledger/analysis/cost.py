@@ -11,7 +11,7 @@ from thinkledger.ledger.connection import Ledger
 from thinkledger.ledger.names import Names
 from thinkledger.ledger.runs import find_runs
 from thinkledger.schema.attempts import Run
-from thinkledger.schema.errors import ThinkledgerError
+from thinkledger.schema.errors import ThinkledgerError, unknown_name
 from thinkledger.schema.notices import Notice
 from thinkledger.schema.points import Point
 
@@ -164,8 +164,8 @@ def _priced_model(ledger: Ledger, book: RateBook, typed: str) -> str:
         return name
     try:
         return names.match("model", typed, book.prices)
-    except ThinkledgerError as error:
-        raise ThinkledgerError(f"{book.of(typed).remedy('usd')} Among the priced ones: {error}") from error
+    except ThinkledgerError:
+        raise unknown_name("priced model", typed, book.prices, book.of(typed).remedy("usd")) from None
 
 
 def _under(scenario: Scenario, rates: Rates) -> ScenarioCost | None:
