@@ -14,6 +14,7 @@ from thinkledger.analysis.deployment.limits import Limits
 from thinkledger.analysis.report.gather import find_figure, gather_report
 from thinkledger.analysis.report.scope import EVERYTHING, NO_LIMITS, Filters
 from thinkledger.ledger.connection import Ledger
+from thinkledger.ledger.export.files import draft_of
 from thinkledger.reports.charts import draw_alone
 from thinkledger.reports.charts.theme import Palette
 from thinkledger.reports.page import VEGA_LITE_VERSION, render_page
@@ -57,12 +58,11 @@ def write_report(
     progress: Progress = silent,
 ) -> WrittenReport:
     """One HTML file that works offline."""
-    file = _destination(ledger, path)
-    report = gather_report(ledger, filters, limits, seed=seed, progress=progress)
-    progress("Drawing", 0, None)
-    content = render_page(report).encode(errors="replace")
-    _write_whole(file, content)
-    return WrittenReport(file, len(content), len(report.figures), report.warnings)
+    with draft_of(path, ledger) as draft:
+        report = gather_report(ledger, filters, limits, seed=seed, progress=progress)
+        progress("Drawing", 0, None)
+        size = draft.write_bytes(render_page(report).encode(errors="replace"))
+    return WrittenReport(Path(path), size, len(report.figures), report.warnings)
 
 
 def make_chart(
@@ -84,13 +84,14 @@ def write_chart(
     seed: int = 0,
 ) -> WrittenChart:
     """The file's suffix chooses among SVG, PNG, PDF and Vega-Lite JSON."""
-    file = _destination(ledger, path)
+    file = Path(path)
     if file.suffix.lower() not in CHART_SUFFIXES:
         raise ThinkledgerError(
             f"{file}: the name must end in {', '.join(CHART_SUFFIXES)} to choose a format."
         )
-    made = make_chart(ledger, name, filters, tier=tier, seed=seed)
-    _write_whole(file, _converted(made.chart.to_dict(), file.suffix.lower()))
+    with draft_of(path, ledger) as draft:
+        made = make_chart(ledger, name, filters, tier=tier, seed=seed)
+        draft.write_bytes(_converted(made.chart.to_dict(), file.suffix.lower()))
     return WrittenChart(file, made.name, made.warnings)
 
 
@@ -102,33 +103,3 @@ def _converted(specification: Any, suffix: str) -> bytes:
     if suffix == ".svg":
         return vl_convert.vegalite_to_svg(specification, VEGA_LITE_VERSION, allowed_base_urls=[]).encode()
     return json.dumps(specification, indent=1).encode()
-
-
-def _destination(ledger: Ledger, path: str | os.PathLike[str]) -> Path:
-    """Checked before any work is done."""
-    file = Path(path).expanduser()
-    if file.is_dir():
-        raise ThinkledgerError(f"{file}: this is a folder. Give the name of a file to write.")
-    if not file.parent.is_dir():
-        raise ThinkledgerError(f"{file}: the folder {file.parent} does not exist. Create it first.")
-    if file.exists() and file.samefile(ledger.path):
-        raise ThinkledgerError(f"{file}: this is the ledger itself. Give another name to write to.")
-    return file
-
-
-def _write_whole(file: Path, content: bytes) -> None:
-    """A failure leaves any earlier file as it was."""
-    if file.exists() and not file.is_file():
-        file.write_bytes(content)  # A pipe or a device must not be replaced.
-        return
-    target = file.resolve()
-    draft = target.with_name(f".{target.name}.{os.getpid()}.part")
-    try:
-        draft.write_bytes(content)
-        draft.replace(target)
-    except OSError as error:
-        raise ThinkledgerError(
-            f"{file}: {error.strerror}. Check its permissions and the free space."
-        ) from error
-    finally:
-        draft.unlink(missing_ok=True)

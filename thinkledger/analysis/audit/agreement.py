@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from thinkledger.analysis.audit.findings import (
     Finding,
-    grouped,
     metric_family,
     origin,
     reading_error,
     rounding_error,
     subject,
 )
+from thinkledger.analysis.grouping import grouped
 from thinkledger.fitting.intervals import Z
 from thinkledger.schema.names import slug
 from thinkledger.schema.points import Point

@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from thinkledger.analysis.audit.findings import (
     Finding,
-    grouped,
     origin,
     reading_error,
     rounding_error,
     subject,
 )
+from thinkledger.analysis.grouping import grouped
 from thinkledger.schema.catalog import Benchmark
 from thinkledger.schema.points import Point
 

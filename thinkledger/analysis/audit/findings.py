@@ -1,10 +1,10 @@
 """What an audit finds, and the words that its rules share."""
 
 import re
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Literal, Self, TypeVar, get_args
+from typing import Literal, Self, get_args
 
 from thinkledger.schema.names import slug
 from thinkledger.schema.points import Point
@@ -26,7 +26,6 @@ CODES: tuple[Code, ...] = get_args(Code)
 
 _ACCURACY = re.compile(r"acc|accuracy|em|exact-match|pass-1|p-1|(avg|mean)-\d+|pass-1-(avg|mean)-\d+")
 _VOTE = re.compile(r"(cons|consensus|maj|majority|majority-vote|vote)(-(\d+|k|n))?")
-K = TypeVar("K", bound=Hashable)
 
 
 @dataclass(frozen=True)
@@ -38,13 +37,6 @@ class Finding:
     @classmethod
     def of(cls, code: Code, points: Iterable[Point], message: str) -> Self:
         return cls(code, tuple(point.id for point in points), message)
-
-
-def grouped(points: Iterable[Point], key: Callable[[Point], K]) -> dict[K, list[Point]]:
-    groups: dict[K, list[Point]] = {}
-    for point in points:
-        groups.setdefault(key(point), []).append(point)
-    return groups
 
 
 def subject(point: Point) -> str:

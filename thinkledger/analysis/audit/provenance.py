@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 
-from thinkledger.analysis.audit.findings import Finding, grouped, subject_and_more
+from thinkledger.analysis.audit.findings import Finding, subject_and_more
+from thinkledger.analysis.grouping import grouped
 from thinkledger.schema.catalog import Benchmark
 from thinkledger.schema.points import Point
 from thinkledger.schema.vocabulary import Grade

@@ -8,6 +8,7 @@ import numpy as np
 from thinkledger.analysis.allocation.allocate import BASELINE_SAMPLES, Allocation, PolicyRow, allocation_of
 from thinkledger.analysis.allocation.difficulty import Difficulty, gains_by_difficulty
 from thinkledger.analysis.grid import GridCell, budget_grid
+from thinkledger.analysis.grouping import grouped
 from thinkledger.analysis.report.figures import (
     Axis,
     Cell,
@@ -32,7 +33,7 @@ from thinkledger.analysis.report.marks import (
     run_title,
     title,
 )
-from thinkledger.analysis.report.scope import Scope, grouped
+from thinkledger.analysis.report.scope import Scope
 from thinkledger.analysis.sampling import samples_at
 
 _MOST_CONTOURS = 3

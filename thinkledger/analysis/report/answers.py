@@ -7,7 +7,7 @@ from thinkledger.analysis.deployment.limits import Limits
 from thinkledger.analysis.deployment.options import Option
 from thinkledger.analysis.deployment.recommend import Recommendation, recommendation_of
 from thinkledger.analysis.report.contents import Answer
-from thinkledger.analysis.report.marks import short_name, title
+from thinkledger.analysis.report.marks import needs_verifier, short_name, title
 from thinkledger.analysis.report.scope import Scope
 from thinkledger.schema.notices import Notice
 from thinkledger.schema.points import Series
@@ -107,5 +107,5 @@ def _subject(series: Series, is_chosen: bool) -> str:
     way = "More thinking"
     if series.proxy == "C_samp":
         way = "More samples" + (f" of up to {point.budget:,} tokens" if point.budget else "")
-        way += ", with a verifier" if point.selection == "verifier" else ""
+        way += ", with a verifier" if needs_verifier(point) else ""
     return way if is_chosen else f"{way} ({short_name(series.model)})"

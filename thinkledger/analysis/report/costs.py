@@ -10,11 +10,12 @@ from thinkledger.analysis.deployment.frontier import (
     frontier_of,
     price_only_frontier,
 )
+from thinkledger.analysis.grouping import grouped
 from thinkledger.analysis.prices import stale_prices
 from thinkledger.analysis.report.contents import Number, Table
 from thinkledger.analysis.report.figures import Axis, Basis, Figure, Line, Lines, Mark, Origin, Tier, Tiers
 from thinkledger.analysis.report.marks import MOST_LINES, SCORE, basis_of, origin_of, short_name, title
-from thinkledger.analysis.report.scope import Scope, grouped
+from thinkledger.analysis.report.scope import Scope
 from thinkledger.analysis.report.tables import number
 from thinkledger.fitting.cost import TIERS, Scenario
 from thinkledger.schema.points import Point

@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
+from thinkledger.analysis.grouping import grouped, take_turns
 from thinkledger.analysis.report.figures import Axis, Curve, Figure, Line, Lines, Mark
 from thinkledger.analysis.report.marks import (
     MOST_LINES,
@@ -24,7 +25,7 @@ from thinkledger.analysis.report.marks import (
     variant_order,
 )
 from thinkledger.analysis.report.readings import Reading
-from thinkledger.analysis.report.scope import Scope, grouped, take_turns
+from thinkledger.analysis.report.scope import Scope
 from thinkledger.analysis.returns import Step
 from thinkledger.schema.notices import Notice
 from thinkledger.schema.points import Series

@@ -105,6 +105,8 @@ class Heatmap:
     cells: tuple[Cell, ...]
     contours: tuple[Curve, ...] = ()
     """In units of cells: (0, 0) is the middle of the first column and row."""
+    words: tuple[str, ...] = ()
+    """Every word that a cell of this kind of figure may hold, so that each keeps its colour."""
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import date
 from itertools import chain, count, islice
 
+from thinkledger.analysis.curves.doubts import counted
 from thinkledger.analysis.deployment.limits import Limits
 from thinkledger.analysis.report.answers import gather_answers, limit_words
 from thinkledger.analysis.report.contents import Gallery, Gap, Report, Section
@@ -138,9 +139,6 @@ def _figures(scope: Scope, kind: Kind) -> Iterator[Figure]:
 
 
 def _scope_words(scope: Scope) -> str:
-    def counted(number: int, noun: str) -> str:
-        return f"{number:,} {noun}{'s' * (number != 1)}"
-
     published = [point for point in scope.points if not point.measured]
     attempts = sum(run.rows.size for run in scope.runs)
     samples = sum(problem.n_samples or 0 for run in scope.runs for problem in run.problems)

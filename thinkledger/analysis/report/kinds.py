@@ -238,7 +238,7 @@ _EVIDENCE = (
         "evidence",
         "Evidence density",
         landscape.evidence_figures,
-        "Points by mechanism and grade.",
+        "Where the evidence is thick, and where it is thin or of a low grade.",
         "points",
         _INGEST,
     ),

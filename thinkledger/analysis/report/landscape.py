@@ -4,19 +4,22 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from thinkledger.analysis.audit.findings import metric_family
 from thinkledger.analysis.deployment.published import samples_of
+from thinkledger.analysis.grouping import grouped
 from thinkledger.analysis.report.figures import Axis, Cell, Figure, Heatmap, Line, Lines, Ranking
 from thinkledger.analysis.report.marks import (
     MOST_LINES,
     basis_of,
     mark_of,
+    needs_verifier,
     numeric_points,
     origin_of,
     score_axis,
     short_name,
     title,
 )
-from thinkledger.analysis.report.scope import Scope, grouped
+from thinkledger.analysis.report.scope import Scope
 from thinkledger.ledger.catalog import descriptions
 from thinkledger.schema.catalog import Benchmark
 from thinkledger.schema.notices import Notice
@@ -25,6 +28,7 @@ from thinkledger.schema.vocabulary import FITTED_GRADES, GRADES, MECHANISM_NAMES
 
 _MOST_RANKED = 20
 _MOST_BENCHMARKS = 30
+_LOCAL = "Run"
 _MECHANISMS = "; ".join(f"{code} {name}" for code, name in MECHANISM_NAMES.items()) + "."
 
 
@@ -47,8 +51,15 @@ def ranking_figures(scope: Scope) -> Iterator[Figure]:
             basis_of(point for bests in shown for point in bests),
             Ranking(score_axis(points[0]), _ranked_rows(shown, mixed)),
             f"{len(shown)} of {len(ranked)} are shown." if len(shown) < len(ranked) else "",
-            (Notice("contamination", note),) if note else (),
+            tuple(_ranking_doubts([bests[0] for bests in shown], note)),
         )
+
+
+def _ranking_doubts(points: Sequence[Point], contamination: str | None) -> Iterator[Notice]:
+    if contamination:
+        yield Notice("contaminated", contamination)
+    if len(metrics := sorted({metric_family(point) for point in points if samples_of(point) == 1})) > 1:
+        yield Notice("mixed-metrics", f"The scores are of several metrics: {', '.join(metrics[:6])}.")
 
 
 def _standing(scope: Scope) -> list[Point]:
@@ -57,7 +68,7 @@ def _standing(scope: Scope) -> list[Point]:
     return [
         point
         for point in sorted(scope.scores, key=lambda point: places[point.benchmark])
-        if not point.disputed and not (point.selection == "verifier" and samples_of(point) > 1)
+        if not point.disputed and not needs_verifier(point)
     ]
 
 
@@ -184,18 +195,20 @@ def _gain(series: Series) -> tuple[float, Point, str] | None:
 
 
 def evidence_figures(scope: Scope) -> Iterator[Figure]:
-    for measured, points in grouped(scope.points, lambda point: point.measured).items():
-        counts: Counter[tuple[str, str]] = Counter(
-            (point.mechanism or "none", point.grade) for point in points
-        )
-        rows = {code: f"{code} {name}" for code, name in MECHANISM_NAMES.items()} | {"none": "no mechanism"}
-        cells = tuple(
-            Cell(grade, row, counts[code, grade] or None, f"{counts[code, grade]:,}")
-            for code, row in rows.items()
-            for grade in GRADES
-        )
-        plot = Heatmap(
-            Axis("Grade", "labels", GRADES), Axis("", "labels", tuple(rows.values())), "Points", cells
-        )
-        name = "Measured points" if measured else "Published points"
-        yield Figure(name, "", basis_of(points), plot, f"{len(points):,} in all.")
+    if not scope.points:
+        return
+    counts: Counter[tuple[str | None, str]] = Counter(
+        (point.mechanism, _LOCAL if point.measured else point.grade) for point in scope.points
+    )
+    columns = (_LOCAL, *GRADES) if scope.points[0].measured else GRADES
+    rows = {code: f"{code} {name}" for code, name in MECHANISM_NAMES.items()} | {None: "no mechanism"}
+    cells = tuple(
+        Cell(column, row, counts[code, column] or None, f"{counts[code, column]:,}")
+        for code, row in rows.items()
+        for column in columns
+    )
+    plot = Heatmap(
+        Axis("Grade", "labels", columns), Axis("", "labels", tuple(rows.values())), "Points", cells
+    )
+    caption = "Measured points, which are all A1, are counted apart under Run." if _LOCAL in columns else ""
+    yield Figure("Points by mechanism and grade", "", basis_of(scope.points), plot, caption)

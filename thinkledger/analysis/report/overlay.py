@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from thinkledger.analysis.grouping import grouped
 from thinkledger.analysis.report.figures import Figure, Line, Lines, Mark
 from thinkledger.analysis.report.marks import (
     SCORE,
@@ -11,6 +12,7 @@ from thinkledger.analysis.report.marks import (
     labels_of,
     line_of,
     mark_of,
+    needs_verifier,
     numeric_points,
     points_of,
     proxy_axis,
@@ -18,7 +20,7 @@ from thinkledger.analysis.report.marks import (
     title,
     variant_order,
 )
-from thinkledger.analysis.report.scope import Scope, grouped
+from thinkledger.analysis.report.scope import Scope
 from thinkledger.schema.names import name_key
 from thinkledger.schema.notices import Notice
 from thinkledger.schema.points import Point, Series
@@ -88,7 +90,7 @@ def _is_unbudgeted(point: Point) -> bool:
 
 
 def _needs_verifier(series: Series) -> bool:
-    return series.points[-1].selection == "verifier"
+    return needs_verifier(series.points[-1])
 
 
 def _key(model: str) -> str:

@@ -1,16 +1,14 @@
 """The part of a ledger that a report is about, read once."""
 
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from typing import TypeVar
 
 from thinkledger.analysis.curves.data import MOST_OVER_BUDGET_PERCENT, CurveReader
 from thinkledger.analysis.deployment.candidates import gather_candidates
 from thinkledger.analysis.deployment.limits import Limits
 from thinkledger.analysis.deployment.options import Candidates
 from thinkledger.analysis.evidence import group_series, load_points
+from thinkledger.analysis.grouping import grouped, take_turns
 from thinkledger.analysis.report.readings import Reading
 from thinkledger.analysis.sampling import samples_at
 from thinkledger.ledger.connection import Ledger
@@ -19,9 +17,6 @@ from thinkledger.schema.errors import ThinkledgerError
 from thinkledger.schema.outcomes import RunAttempts
 from thinkledger.schema.points import Point, Series
 from thinkledger.schema.vocabulary import FITTED_GRADES
-
-T = TypeVar("T")
-K = TypeVar("K", bound=Hashable)
 
 
 @dataclass(frozen=True)
@@ -129,17 +124,3 @@ class Scope:
                 self.reader, self.reader.read(series, seed=self.seed), self.seed
             )
         return self._readings[series.id]
-
-
-def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
-    """In order of first appearance."""
-    groups: dict[K, list[T]] = defaultdict(list)
-    for item in items:
-        groups[key(item)].append(item)
-    return dict(groups)
-
-
-def take_turns(queues: Iterable[Sequence[T]]) -> list[T]:
-    """The first of each queue, then the second of each, and so on."""
-    placed = [(place, item) for queue in queues for place, item in enumerate(queue)]
-    return [item for _, item in sorted(placed, key=lambda pair: pair[0])]

@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import cycle, pairwise
 from typing import NamedTuple
 
+from thinkledger.analysis.grouping import grouped
 from thinkledger.analysis.report.figures import Axis, Cell, Figure, Heatmap, Line, Lines, Span, Stroke
 from thinkledger.analysis.report.leads import leading_spans
 from thinkledger.analysis.report.marks import (
@@ -24,7 +25,7 @@ from thinkledger.analysis.report.marks import (
     title,
     variant_order,
 )
-from thinkledger.analysis.report.scope import Scope, grouped
+from thinkledger.analysis.report.scope import Scope
 from thinkledger.schema.notices import Notice
 from thinkledger.schema.points import Point, Series
 
@@ -174,6 +175,7 @@ def _timed_line(scope: Scope, series: Series, label: str) -> Line:
 
 
 def best_style_figures(scope: Scope) -> Iterator[Figure]:
+    words = (*sorted({point.style for point in scope.points if point.style}), "tie")
     for setting, cohort in _cohorts(scope, "model", "style").items():
         styled = [point for one in cohort for point in numeric_points(one) if point.style]
         contests = {
@@ -192,7 +194,7 @@ def best_style_figures(scope: Scope) -> Iterator[Figure]:
             for budget in shown
         ]
         columns = Axis("Token budget", "labels", tuple(f"{budget:,.0f}" for budget in shown))
-        plot = Heatmap(columns, Axis("", "labels", tuple(models)), "Best style", tuple(cells))
+        plot = Heatmap(columns, Axis("", "labels", tuple(models)), "Best style", tuple(cells), words=words)
         thinned = Notice("left-out", f"{len(shown)} of {len(budgets)} budgets are shown.")
         warnings = (thinned,) if shown != budgets else ()
         yield Figure(setting.words, setting.benchmark, basis_of(styled), plot, warnings=warnings)

@@ -6,9 +6,10 @@ from os.path import commonprefix
 
 import numpy as np
 
+from thinkledger.analysis.grouping import take_turns
 from thinkledger.analysis.report.contents import Cut, Example
 from thinkledger.analysis.report.marks import budget_label
-from thinkledger.analysis.report.scope import Scope, take_turns
+from thinkledger.analysis.report.scope import Scope
 from thinkledger.ledger.attempts import load_trace, read_attempts
 from thinkledger.schema.attempts import Attempt, Problem
 from thinkledger.schema.outcomes import RunAttempts

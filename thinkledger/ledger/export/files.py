@@ -1,10 +1,10 @@
-"""Writing a text file whole or not at all."""
+"""Writing a file whole or not at all."""
 
 import gzip
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TextIO
 
@@ -18,23 +18,37 @@ def output_stream(path: str | os.PathLike[str], ledger: Ledger) -> Iterator[Text
     if path == "-":
         yield sys.stdout
         return
-    file = Path(path)
+    opener = gzip.open if Path(path).suffix.lower() == ".gz" else open
+    with draft_of(path, ledger) as draft, opener(draft, "wt", encoding="utf-8", newline="") as stream:
+        yield stream
+
+
+@contextmanager
+def draft_of(path: str | os.PathLike[str], ledger: Ledger) -> Iterator[Path]:
+    """The file to write, which takes the place of `path` if the block ends well."""
+    file = Path(path).expanduser()
+    if file.is_dir():
+        raise ThinkledgerError(f"{path} is a folder. Name a file to write.")
     if file.exists() and file.samefile(ledger.path):
         raise ThinkledgerError(f"{path} is the ledger itself. Name another file.")
     if not file.parent.is_dir():
         raise ThinkledgerError(
             f"{path}: the folder {file.parent} does not exist. Make it, or name another file."
         )
-    # A pipe or a device cannot be replaced, only written to.
-    in_place = file.exists() and not file.is_file()
+    if file.exists() and not file.is_file():
+        # A pipe or a device cannot be replaced, only written to.
+        yield file
+        return
     target = file.resolve()
-    draft = file if in_place else target.with_name(f".{target.name}.{os.getpid()}.part")
-    opener = gzip.open if file.suffix.lower() == ".gz" else open
+    draft = target.with_name(f".{target.name}.{os.getpid()}.part")
     try:
-        with opener(draft, "wt", encoding="utf-8", newline="") as stream:
-            yield stream
-        if not in_place:
-            draft.replace(target)
+        draft.touch()
+        yield draft
+        draft.replace(target)
+    except OSError as error:
+        if error.filename == str(draft):
+            error.filename = str(path)
+        raise
     finally:
-        if not in_place:
-            draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            draft.unlink()

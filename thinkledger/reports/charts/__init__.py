@@ -9,7 +9,7 @@ from thinkledger.reports.charts.heatmap import draw_heatmap
 from thinkledger.reports.charts.lines import draw_lines
 from thinkledger.reports.charts.ranking import draw_ranking
 from thinkledger.reports.charts.shares import draw_shares
-from thinkledger.reports.charts.theme import CONFIG, ROOM, WIDTH_PIXELS, Palette
+from thinkledger.reports.charts.theme import ROOM, WIDTH_PIXELS, Palette, configuration
 from thinkledger.reports.charts.tiers import draw_tiers
 
 _TITLE_COLUMNS = 66
@@ -33,15 +33,21 @@ def draw(figure: Figure, palette: Palette) -> alt.LayerChart:
     chart.params = [alt.VariableParameter(name=ROOM, value=WIDTH_PIXELS), *own]
     chart.width = WIDTH_PIXELS
     chart.autosize = alt.AutoSizeParams(type="fit-x", contains="padding")
-    chart.config = CONFIG
+    # Beside long row names there is no room for a legend that starts where the plot does.
+    chart.config = configuration("end" if isinstance(figure.plot, Ranking | Heatmap) else "start")
     return chart
 
 
 def draw_alone(figure: Figure, palette: Palette) -> alt.LayerChart:
     """The chart with its title, its basis and the codes of its warnings, to stand outside a report."""
     codes = ", ".join(dict.fromkeys(notice.code for notice in figure.warnings))
-    remarks = [f"{', '.join(figure.basis).capitalize()}.", figure.caption, codes and f"Warnings: {codes}."]
     chart = draw(figure, palette)
+    remarks = (
+        f"{', '.join(figure.basis).capitalize()}.",
+        "Intervals are 95%." if {"bars", "bands"} & set(chart.datasets) else "",
+        figure.caption,
+        codes and f"Warnings: {codes}.",
+    )
     chart.padding = 12
     chart.title = alt.TitleParams(
         textwrap.wrap(figure.title, _TITLE_COLUMNS),

@@ -1,5 +1,6 @@
 """The axes, legends, markers and tooltips that the charts share."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 from typing import Any
@@ -157,9 +158,11 @@ def _own_ticks(numbers: Sequence[float]) -> list[float]:
 
 def _log_ticks(low: float, high: float) -> list[float]:
     """Round numbers, few enough to be told apart on a phone."""
-    for steps in ((1,), (1, 3), (1, 2, 5), (1, 1.5, 2, 3, 5, 7), range(1, 10)):
-        candidates = (float(f"{step}e{power}") for power in range(-12, 31) for step in steps)
-        ticks = [tick for tick in candidates if low <= tick <= high]
+    powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)))
+    for steps in ((1,), (1, 3), (1, 2, 5), (1, 1.5, 2, 3, 5, 7)):
+        ticks = [
+            tick for power in powers for step in steps if low <= (tick := float(f"{step}e{power}")) <= high
+        ]
         if len(ticks) >= 4:
             return ticks
-    return ticks if len(ticks) >= 2 else [float(f"{low * (high / low) ** at:.3g}") for at in (0.1, 0.5, 0.9)]
+    return sorted({float(f"{low * (high / low) ** share:.2g}") for share in (0.08, 0.36, 0.64, 0.92)})

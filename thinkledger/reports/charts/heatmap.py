@@ -79,7 +79,7 @@ def _cell_rows(plot: Heatmap) -> list[Row]:
 def _shading(plot: Heatmap, cells: list[Row]) -> alt.Fill:
     values = sorted({cell["value"] for cell in cells})
     if values and isinstance(values[0], str):
-        colours = {word: CATEGORIES[index % len(CATEGORIES)] for index, word in enumerate(values)}
+        colours = {word: CATEGORIES[plot.words.index(word) % len(CATEGORIES)] for word in values}
         return alt.Fill("value:N", scale=lookup(colours), legend=wrapping_legend(values))
     low, high = (values[0], values[-1]) if values else (0, 1)
     scale = alt.Scale(

@@ -32,7 +32,9 @@ def draw_lines(plot: Lines, palette: Palette) -> alt.LayerChart:
     ]
     placed = rows["points"] + rows["paths"] + rows["curves"]
     x = alt.X("x", **position(plot.x, [row["x"] for row in placed]))
-    vertical = position(plot.y, _heights(placed + rows["levels"]), upright=True)
+    vertical = position(
+        plot.y, _heights(placed + rows["levels"] + rows["bars"] + rows["bands"]), upright=True
+    )
     y, low = alt.Y("y", **vertical), alt.Y("low", **vertical)
     stroke, fill = alt.Stroke("colour:N", scale=None), alt.Fill("colour:N", scale=None)
     hover = tooltip(at=plot.x.title, value=plot.y.title)
@@ -116,8 +118,8 @@ def _rows(lines: Sequence[Line], colours: Sequence[str]) -> dict[str, list[Row]]
         ]
         rows["bands" if dense and line.stroke != "none" else "bars"] += _intervals(line.marks, key, colour)
         if line.curve:
-            rows["bands"] += _intervals(line.curve.marks, f"{key} curve", colour)
             fitted = {} if any(mark.origin for mark in line.curve.marks) else {"fitted": True}
+            rows["bands"] += [row | fitted for row in _intervals(line.curve.marks, f"{key} curve", colour)]
             rows["curves"] += [_plain(mark, key, colour) | fitted for mark in line.curve.marks]
             rows["points"] += [
                 _hovered(mark, line, colour) | {"size": 9} for mark in line.curve.marks if mark.origin

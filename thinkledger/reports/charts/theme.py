@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, Literal
 
 from thinkledger.analysis.report.figures import Figure, Stroke
 
@@ -56,7 +56,7 @@ _TEXT = {
     "titleFontSize": 11.5,
     "titleFontWeight": "normal",
 }
-CONFIG: dict[str, Any] = {
+_CONFIG: dict[str, Any] = {
     "font": FONT,
     "background": "white",
     "view": {"stroke": None},
@@ -83,7 +83,6 @@ CONFIG: dict[str, Any] = {
         "labelOffset": 6,
         "symbolLimit": 0,
         "symbolOpacity": 1,
-        "layout": {"expr": "{bottom: {direction: 'vertical', margin: 6}}"},
     },
     "title": {
         "anchor": "start",
@@ -103,6 +102,12 @@ def text_pixels(text: str) -> float:
     narrow = sum(letter in " ,.:-()fijlrt" for letter in text)
     wide = sum(letter.isupper() or letter in "mw@" for letter in text)
     return 6.4 * len(text) - 2.8 * narrow + 2.4 * wide
+
+
+def configuration(legend_anchor: Literal["start", "end"]) -> dict[str, Any]:
+    """Legends are stacked under the chart, in line with one of its sides."""
+    layout = f"{{bottom: {{direction: 'vertical', margin: 6, anchor: '{legend_anchor}'}}}}"
+    return _CONFIG | {"legend": _CONFIG["legend"] | {"layout": {"expr": layout}}}
 
 
 class Palette:

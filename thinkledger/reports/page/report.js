@@ -1,6 +1,6 @@
 "use strict";
 (function () {
-  const PRINT_PIXELS = 420;
+  const PRINT_PIXELS = 450;
   const FIRST_ROWS = 12;
   const MORE_ROWS = 100;
   const all = (selector, root = document) => [...root.querySelectorAll(selector)];
@@ -94,7 +94,8 @@
       const shown = new Set(found.slice(0, limit));
       for (const row of rows) row.hidden = !shown.has(row);
       more.hidden = found.length <= limit;
-      block.querySelector(".rows span").textContent = `${shown.size} of ${found.length.toLocaleString("en")} rows`;
+      const status = `${shown.size} of ${found.length.toLocaleString("en")} rows`;
+      block.querySelector(".rows span").textContent = shown.size < rows.length ? status : "";
     }
 
     search.addEventListener("input", show);
