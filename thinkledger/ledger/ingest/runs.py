@@ -34,8 +34,7 @@ def place_run(
     ledger: Ledger, staged: StagedRun, siblings: Sequence[StagedRun], grading: GradingMode
 ) -> Placed:
     """Store one of a table's runs; `siblings` are all of them."""
-    stored = list_runs(ledger)
-    alike = _with_same_conditions(ledger, stored, staged.conditions)
+    alike = _with_same_conditions(ledger, staged.conditions)
     if "run" in staged.layout.values:
         return _join(ledger, staged, siblings, grading, alike)
     own_name = staged.conditions.run
@@ -127,14 +126,15 @@ def _new_run(ledger: Ledger, staged: StagedRun, name: str, grading: GradingMode)
     return add_run(ledger, run)
 
 
-def _with_same_conditions(ledger: Ledger, runs: Sequence[Run], conditions: Conditions) -> list[Run]:
+def _with_same_conditions(ledger: Ledger, conditions: Conditions) -> list[Run]:
     names = Names(ledger)
     wanted = conditions._replace(
         run=None,
         model=names.resolve("model", conditions.model),
         benchmark=names.resolve("benchmark", conditions.benchmark),
     )
-    return [run for run in runs if run.origin == "import" and _conditions(run) == wanted]
+    runs = list_runs(ledger, origin="import", method=conditions.method, style=conditions.style)
+    return [run for run in runs if _conditions(run) == wanted]
 
 
 def _conditions(run: Run) -> Conditions:
