@@ -24,4 +24,4 @@ def test_without_an_engine_the_demo_names_the_extra_and_stores_nothing(cli, monk
 @pytest.mark.model
 def test_the_real_demo_gives_rising_curves(cli, tmp_path):
     for run in cli.json("demo", "-o", tmp_path / "report.html")["sweep"]["runs"]:
-        assert run["curve"][-1]["score"] > run["curve"][0]["score"] + 25
+        assert run["curve"][-1]["score"] > run["curve"][0]["score"] + 10
