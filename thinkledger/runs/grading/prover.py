@@ -7,7 +7,6 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-import thinkledger
 from thinkledger.schema.errors import ThinkledgerError
 
 _WORKER = "thinkledger.runs.grading.maths.algebra"
@@ -50,7 +49,7 @@ class Prover:
 
 def _start() -> subprocess.Popen[str]:
     # The package may be importable here only through sys.path, as in a notebook or a bare clone.
-    folders = [str(Path(thinkledger.__file__).parents[1]), *filter(None, sys.path)]
+    folders = [str(Path(__file__).parents[3]), *filter(None, sys.path)]
     worker = subprocess.Popen(
         [sys.executable, "-P", "-m", _WORKER],
         stdin=subprocess.PIPE,
