@@ -1,6 +1,7 @@
 """Time `thinkledger ingest` on the probe files against a bare csv and executemany load of the same rows.
 
 Each load is a process of its own, timed from start to exit. Peak memory needs Linux or macOS.
+The large load has more runs of the same size; the points of one larger run would need more memory.
 """
 
 import argparse
