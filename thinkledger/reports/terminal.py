@@ -79,7 +79,7 @@ def progress_bar() -> Iterator[Callable[[str, float, float | None], None]]:
 
     def report(label: str, done: float, total: float | None) -> None:
         nonlocal logged_at
-        if total != bar.tasks[0].total and done < bar.tasks[0].completed:
+        if done < bar.tasks[0].completed:
             bar.reset(task)
         bar.update(task, description=visible(label), completed=done, total=total, visible=True)
         if bar.disable and total and monotonic() - logged_at >= _LOG_EVERY_SECONDS:
