@@ -179,7 +179,10 @@ def test_thirty_models_are_readable_on_a_phone_and_in_print(visit, ledger, tmp_p
     # Charts are drawn at their real size, not shrunk to fit.
     widths = page.eval_on_selector_all("figure svg", "all => all.map(svg => +svg.getAttribute('width'))")
     assert 0 < max(widths) <= PHONE["width"]
-    assert page.pdf().startswith(b"%PDF")
+    # For paper they are drawn again, and must be ready as soon as the event has been handled.
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    printed = page.eval_on_selector_all("figure svg", "all => all.map(svg => +svg.getAttribute('width'))")
+    assert printed == [450] * len(widths)
     assert seen.complaints == []
 
 

@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from thinkledger.analysis.curves.data import reading_error
+from thinkledger.analysis.audit.agreement import restatements
 from thinkledger.analysis.deployment.options import Candidate, Option, latency_extrapolation
+from thinkledger.analysis.grouping import grouped
 from thinkledger.analysis.prices import RateBook, Rates
 from thinkledger.fitting.cost import TIERS
 from thinkledger.fitting.intervals import Z, wilson
@@ -23,7 +24,8 @@ _COVERAGE_METRIC = re.compile(r"pass\W*(?:\d+|k|n)\b|coverage", re.IGNORECASE)
 
 def usable_points(points: Sequence[Point]) -> tuple[list[Point], list[Notice]]:
     """Those that say what a deployment would score on the whole benchmark, and what was left out."""
-    objections = [_objection(point) for point in points]
+    repeats = restatements(point for point in points if not (point.measured or _objection(point)))
+    objections = ["repeating another" if point.id in repeats else _objection(point) for point in points]
     counts = Counter(reason for reason in objections if reason)
     listed = "; ".join(f"{count} {reason}" for reason, count in counts.items())
     notices = [Notice("left-out", f"Points left out: {listed}.")] if counts else []
@@ -43,13 +45,21 @@ def samples_of(point: Point) -> int:
     return point.samples or (max(int(named[1]), 1) if named else 1)
 
 
+def needs_verifier(point: Point) -> bool:
+    """The score counts a problem as solved if any of several samples is right."""
+    covers = point.selection == "verifier" or bool(_COVERAGE_METRIC.search(point.metric))
+    return covers and samples_of(point) > 1
+
+
 def published_candidates(
     points: Sequence[Point], book: RateBook, n_problems: int | None, deadline_seconds: float | None
 ) -> list[Candidate]:
     """`n_problems` is the benchmark's size, for points that do not give their own."""
+    curves = grouped(points, lambda point: (point.series_id, point.source_id, point.model))
     return [
         _candidate(point, number, book.of(point.model), point.n_problems or n_problems, deadline_seconds)
-        for number, point in enumerate(points)
+        for number, curve in enumerate(curves.values())
+        for point in curve
     ]
 
 
@@ -62,7 +72,7 @@ def _objection(point: Point) -> str | None:
         return "with a change or a rating, not a score in percent"
     if point.subset:
         return "on a subset"
-    if samples_of(point) > 1 and (point.selection == "verifier" or _COVERAGE_METRIC.search(point.metric)):
+    if needs_verifier(point):
         return "in need of a verifier"
     return None
 
@@ -101,7 +111,7 @@ def _candidate(
         grade=point.grade,
         n_problems=n_problems,
     )
-    error = reading_error(point) / Z if low is None or high is None else (high - low) / (2 * Z)
+    error = point.reading_error / Z if low is None or high is None else (high - low) / (2 * Z)
     contender = Contender(point.score, group, standard_error=error)
     return Candidate(option, contender, rates, tuple(_doubts(point, option, rates)))
 
@@ -130,7 +140,7 @@ def _interval(point: Point, n_problems: int | None) -> tuple[float, float] | Non
         low, high = sampling.low, sampling.high
     else:
         return None
-    below, above = np.hypot((score - low, high - score), reading_error(point)).tolist()
+    below, above = np.hypot((score - low, high - score), point.reading_error).tolist()
     return max(score - below, 0), min(score + above, 100)
 
 

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from thinkledger.analysis.deployment import reasons
 from thinkledger.analysis.deployment.limits import Limits
 from thinkledger.analysis.deployment.options import Option
+from thinkledger.analysis.deployment.published import needs_verifier
 from thinkledger.analysis.deployment.recommend import Recommendation, recommendation_of
 from thinkledger.analysis.report.contents import Answer
-from thinkledger.analysis.report.marks import needs_verifier, short_name, title
+from thinkledger.analysis.report.marks import short_name, title
 from thinkledger.analysis.report.scope import Scope
 from thinkledger.schema.notices import Notice
 from thinkledger.schema.points import Series
@@ -44,6 +45,7 @@ def _answer(scope: Scope, advice: Recommendation) -> Answer:
     returns, doubts = _returns(scope, advice)
     warnings = [notice for notice in (*advice.warnings, *doubts) if notice.code not in _NOT_SHOWN]
     warnings.sort(key=lambda notice: notice.code == "left-out")
+    warnings += [Notice("assumption", sentence) for sentence in advice.assumptions]
     return Answer(
         benchmark=advice.benchmark,
         measured=advice.evidence == "measured",
@@ -52,7 +54,7 @@ def _answer(scope: Scope, advice: Recommendation) -> Answer:
         score=advice.score,
         low=advice.low,
         high=advice.high,
-        reason=" ".join((reason, *advice.assumptions)),
+        reason=reason,
         returns=returns,
         certainty=certainty,
         warnings=tuple(dict.fromkeys(warnings)),
@@ -81,7 +83,7 @@ def _returns(scope: Scope, advice: Recommendation) -> tuple[tuple[tuple[str, str
     for chosen in (own, *([series] for series in curves)):
         found = [(series, scope.read(series).returns) for series in chosen]
         if known := [(series, returns) for series, returns in found if returns.stop.status != "unknown"]:
-            stops = tuple((_subject(one, one in own), returns.stop.sentence) for one, returns in known)
+            stops = tuple((_subject(one, advice.model), returns.stop.sentence) for one, returns in known)
             return stops, [notice for _, returns in known for notice in returns.warnings]
     if curves:
         return (("", scope.read(curves[0]).returns.stop.sentence),), []
@@ -102,10 +104,10 @@ def _curves_of(choice: Option, curves: Sequence[Series]) -> list[Series]:
     return [one for one in own if one.proxy == "C_tok"] + (at_budget or sampled)[-1:]
 
 
-def _subject(series: Series, is_chosen: bool) -> str:
+def _subject(series: Series, chosen_model: str | None) -> str:
     point = series.points[-1]
     way = "More thinking"
     if series.proxy == "C_samp":
         way = "More samples" + (f" of up to {point.budget:,} tokens" if point.budget else "")
         way += ", with a verifier" if needs_verifier(point) else ""
-    return way if is_chosen else f"{way} ({short_name(series.model)})"
+    return way if series.model == chosen_model else f"{way}, as seen on {short_name(series.model)}"

@@ -83,7 +83,7 @@ def price_figures(scope: Scope) -> Iterator[Figure]:
             benchmark,
             basis_of((by_id[row.point_id] for row in rows), "scenario"),
             Tiers(SCORE, tuple(_tier(scenario, rows, by_id) for scenario in TIERS), "medium"),
-            f"Prices of {' to '.join(dict.fromkeys((dates[0], dates[-1])))}.",
+            f"Bands span the tiers. Prices of {' to '.join(dict.fromkeys((dates[0], dates[-1])))}.",
             tuple(stale_prices(filter(None, prices))),
         )
 

@@ -29,7 +29,7 @@ from thinkledger.analysis.report.scope import Scope
 from thinkledger.analysis.returns import Step
 from thinkledger.schema.notices import Notice
 from thinkledger.schema.points import Series
-from thinkledger.schema.vocabulary import PROXY_UNITS
+from thinkledger.schema.vocabulary import NATURAL, PROXY_UNITS
 
 Slope = Literal["marginal_utility", "elasticity"]
 _MOST_FITTED_LINES = 4
@@ -109,9 +109,15 @@ def _varied_first(panels: Sequence[Panel]) -> list[Panel]:
     published = take_turns(grouped(published, lambda panel: _source(panel.series[0])).values())
     published = take_turns(grouped(published, lambda panel: panel.series[0].proxy == "C_samp").values())
     return [
-        *sorted(measured, key=lambda panel: panel.series[0].proxy != "C_tok"),
+        *sorted(measured, key=lambda panel: (_is_single(panel), panel.series[0].proxy != "C_tok")),
         *sorted(published, key=lambda panel: _length(panel.series) < 3),
     ]
+
+
+def _is_single(panel: Panel) -> bool:
+    """One budget, and no token counts from which to replay others."""
+    first = panel.series[0].points[0]
+    return _length(panel.series) == 1 and not (first.budget_label == NATURAL and first.mean_tokens)
 
 
 def _source(series: Series) -> str | None:

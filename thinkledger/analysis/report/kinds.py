@@ -50,7 +50,7 @@ _RETURNS = (
         "Score against compute",
         curves.curve_figures,
         "Bars and bands are 95% intervals. Dashed fits describe the points and predict nothing. A published"
-        " score at a single budget is in the rankings instead.",
+        " score at a single budget, or of grade C, is in the rankings instead.",
         "a series of grade A1 to B with a stated budget",
         _INGEST,
         most=40,

@@ -5,14 +5,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from thinkledger.analysis.audit.findings import metric_family
-from thinkledger.analysis.deployment.published import samples_of
+from thinkledger.analysis.deployment.published import needs_verifier, samples_of
 from thinkledger.analysis.grouping import grouped
 from thinkledger.analysis.report.figures import Axis, Cell, Figure, Heatmap, Line, Lines, Ranking
 from thinkledger.analysis.report.marks import (
     MOST_LINES,
     basis_of,
     mark_of,
-    needs_verifier,
     numeric_points,
     origin_of,
     score_axis,

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from thinkledger.analysis.deployment.published import samples_of
 from thinkledger.analysis.report.figures import Axis, Basis, Line, Mark, Origin, Stroke
 from thinkledger.fitting.intervals import wilson
 from thinkledger.schema.attempts import Run
@@ -65,10 +64,6 @@ def mark_of(point: Point, x: float | str) -> Mark:
         point.uncertainty and f"read to ±{point.uncertainty:g}",
     )
     return Mark(x, point.score, low, high, origin_of(point), "; ".join(str(one) for one in details if one))
-
-
-def needs_verifier(point: Point) -> bool:
-    return point.selection == "verifier" and samples_of(point) > 1
 
 
 def numeric_points(series: Series) -> list[Point]:

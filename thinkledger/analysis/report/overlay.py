@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from thinkledger.analysis.deployment.published import needs_verifier
 from thinkledger.analysis.grouping import grouped
 from thinkledger.analysis.report.figures import Figure, Line, Lines, Mark
 from thinkledger.analysis.report.marks import (
@@ -12,7 +13,6 @@ from thinkledger.analysis.report.marks import (
     labels_of,
     line_of,
     mark_of,
-    needs_verifier,
     numeric_points,
     points_of,
     proxy_axis,
@@ -53,7 +53,7 @@ def overlay_figures(scope: Scope) -> Iterator[Figure]:
             ]
             if curves or levels:
                 lines = [line_of(*parts) for parts in zip(own, labels_of(own), strict=True)]
-                lines = [*_published_lines(curves, levels[:_MOST_LEVELS], models), *lines]
+                lines = [*lines, *_published_lines(curves, levels[:_MOST_LEVELS], models)]
                 yield Figure(
                     title(benchmark, "pass@k" if verified else PROXY_UNITS[proxy or "C_tok"]),
                     benchmark,

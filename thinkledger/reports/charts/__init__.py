@@ -12,8 +12,8 @@ from thinkledger.reports.charts.shares import draw_shares
 from thinkledger.reports.charts.theme import ROOM, WIDTH_PIXELS, Palette, configuration
 from thinkledger.reports.charts.tiers import draw_tiers
 
-_TITLE_COLUMNS = 66
-_SUBTITLE_COLUMNS = 100
+_TITLE_COLUMNS = 58
+_SUBTITLE_COLUMNS = 88
 
 
 def draw(figure: Figure, palette: Palette) -> alt.LayerChart:

@@ -163,6 +163,8 @@ def _log_ticks(low: float, high: float) -> list[float]:
         ticks = [
             tick for power in powers for step in steps if low <= (tick := float(f"{step}e{power}")) <= high
         ]
+        # Tokens and samples come whole.
+        ticks = [tick for tick in ticks if tick.is_integer() or low < 0.5]
         if len(ticks) >= 4:
             return ticks
     return sorted({float(f"{low * (high / low) ** share:.2g}") for share in (0.08, 0.36, 0.64, 0.92)})
