@@ -167,3 +167,13 @@ def test_counts_are_enough_for_pass_at_k(cli, write):
     (row,) = cli.json("sampling", "--model", "m", "--benchmark", "b", "--k", "3")["rows"]
     assert row["pass_at_k"] == pytest.approx(80)
     assert "both attempts and counts" in cli.refusal("ingest", write(TABLE, "b.csv"), "--set", "run=table")
+
+
+def test_answers_saved_with_decimal_commas_are_graded_as_numbers(cli, tmp_path):
+    rows = ["m;b;1;0;1/2;0,5", "m;b;2;0;2,5;5,2", "m;b;3;0;2, 5;5, 2", "m;b;4;0;1024;1,024"]
+    path = tmp_path / "saved.csv"
+    path.write_text("\n".join(["model;benchmark;problem_id;sample;gold;answer", *rows]))
+    assert [warning["code"] for warning in cli.json("ingest", path)["warnings"]] == ["ambiguous-number"]
+    listed = cli.json("attempts")["rows"]
+    assert [row["status"] for row in listed] == ["correct", "wrong", "correct", "correct"]
+    assert listed[0]["answer"] == "0.5"

@@ -4,7 +4,6 @@ A million rows repeat a few thousand values, so each column is converted as a wh
 """
 
 import json
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
@@ -35,7 +34,6 @@ from thinkledger.schema.vocabulary import NATURAL, AnswerType, Budget
 
 # Larger batches take twice as long: they outlive the young generations of the garbage collector.
 _BATCH_ROWS = 250
-_DECIMAL_COMMA = re.compile(r"-?\d+,\d+")
 _CACHED_VALUES = 1 << 15
 _NUMERIC = (
     "sample",
@@ -71,7 +69,6 @@ class AttemptReader:
         sample = {str(cells[at]) for _, cells in self._first for at in numeric if isinstance(cells[at], str)}
         self._numbers = Numbers(sample, table.separator)
         self._has_verdicts = False
-        self._comma_answer: str | None = None
         self._converters = _converters(self._numbers, layout)
         # Among JSON's values, true equals 1. Where all cells are text, the cache is quicker without types.
         cache = lru_cache(_CACHED_VALUES, typed=table.separator is None)
@@ -98,9 +95,6 @@ class AttemptReader:
         if self._has_verdicts and "gold" in layout and ("answer" in layout or "response" in layout):
             message = "Where `correct` is filled in, that verdict was kept, and the answer was not graded."
             notices.append(Notice("external-verdicts", message))
-        if self._comma_answer:
-            message = f"Answers are graded as written, so {self._comma_answer!r} is no decimal number."
-            notices.append(Notice("comma-in-answer", f"{message} If it is one, write it with a point."))
         return notices
 
     def _batch(self, rows: Sequence[Row]) -> Batch:
@@ -120,9 +114,6 @@ class AttemptReader:
                 ]
         batch = Batch(lines, columns)
         self._has_verdicts |= any(verdict is not None for verdict in columns.get("correct", ()))
-        if self.layout.table.separator == ";" and not self._comma_answer:
-            answers = filter(None, chain(batch["gold"], batch["answer"]))
-            self._comma_answer = next(filter(_DECIMAL_COMMA.fullmatch, answers), None)
         faults.refuse_any()
         for line, column, cause in _faults_across_columns(batch):
             faults.add(line, self.layout.place(line, column), cause)
@@ -166,8 +157,8 @@ def _converters(numbers: Numbers, layout: Layout) -> dict[str, Converter]:
     return {
         **dict.fromkeys(("run", "method", "style", "level"), plain_text),
         **dict.fromkeys(("model", "benchmark"), name),
-        "gold": _answer,
-        "answer": lambda cell: _answer(cell) or "",
+        "gold": lambda cell: numbers.answer(_answer(cell)) or None,
+        "answer": lambda cell: numbers.answer(_answer(cell)),
         **dict.fromkeys(("correct", "truncated", "thinking_open", "over_budget"), truth),
         **dict.fromkeys(counts, numbers.count),
         **dict.fromkeys(("sample", "n_correct"), required(numbers.count)),
@@ -191,12 +182,12 @@ def _response(cell: Any, is_guarded: bool) -> str | None:
     return unguarded(text) if text and is_guarded else text
 
 
-def _answer(cell: Any) -> str | None:
+def _answer(cell: Any) -> str:
     if isinstance(cell, list) and len(cell) == 1:
         (cell,) = cell
     if isinstance(cell, date):
         raise CellError(f"the spreadsheet has made a date of it, {cell:%Y-%m-%d}. Enter it again as text.")
-    return unguarded(exact_text(cell) or "").strip() or None
+    return unguarded(exact_text(cell) or "").strip()
 
 
 def _label(cell: Any) -> str | None:

@@ -48,6 +48,7 @@ _NUMBER = re.compile(
 )
 _EITHER_WAY = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _GROUPED = re.compile(r"[1-9]\d{0,2}([.,])(?:\d{2,3}\1)*\d{3}")
+_DECIMAL_COMMA = re.compile(r"-?(?:0,\d+|\d+,(?:\d{1,2}|\d{4,}))")
 _SCALES = {None: 1, "k": 1000, "ki": 1024, "m": 1_000_000}
 _TRUTH = dict.fromkeys(["true", "t", "yes", "y", "1", "1.0", "1,0", "✓", "✔", "correct", "pass"], True)
 _TRUTH |= dict.fromkeys(
@@ -58,6 +59,7 @@ _LABELS = {label: label for label in LABEL_ORDER} | {
     "unlimited": NATURAL,
     "uncapped": NATURAL,
     "nolimit": NATURAL,
+    "∞": NATURAL,
     "med": "medium",
     "std": "standard",
     "ext": "extended",
@@ -169,6 +171,7 @@ class Numbers:
         marks = {_evident_decimal_mark(match["value"]) for match in matches if match} - {None}
         self._evident_mark = marks.pop() if len(marks) == 1 else None
         self._likely_mark = self._evident_mark or ("," if separator == ";" else ".")
+        self._separator = separator
         self._notices: dict[str, Notice] = {}
 
     @property
@@ -227,6 +230,15 @@ class Numbers:
         if cell in (0, "0"):
             raise CellError("a budget must be above 0. For no thinking at all, write `none`.")
         return self.count(cell, 1, limits.BUDGET_TOKENS)
+
+    def answer(self, text: str) -> str:
+        """A spreadsheet that parts cells with semicolons writes 2.5 as `2,5`, which would pass for a list."""
+        if self._separator != ";" or not _DECIMAL_COMMA.fullmatch(text):
+            return text
+        number = text.replace(",", ".")
+        rule = f"Answers such as {text!r} were read as {number}. In a list, put a space after the comma."
+        self._say("ambiguous-number", rule)
+        return number
 
     def _value(self, written: str, whole: bool) -> Decimal:
         digits, _, exponent = re.sub("[ '_]", "", written).partition("e")

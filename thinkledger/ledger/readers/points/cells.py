@@ -35,7 +35,7 @@ AMOUNTS = (
 )
 
 _VOCABULARIES: dict[str, Mapping[str, str]] = {
-    "grade": dict.fromkeys(GRADES, ""),
+    "grade": {grade: f"grade{grade}" for grade in GRADES},
     "mechanism": {
         mechanism: f"{name.replace(' ', '')} {mechanism}{name.replace(' ', '')}"
         for mechanism, name in MECHANISM_NAMES.items()
