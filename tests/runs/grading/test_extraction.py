@@ -47,6 +47,9 @@ RIGHT = [
     ("The temperature falls to -4 degrees.", "-4", "number"),
     ("She has 16-3 so 13", "13", "number"),
     ("Read pages 10-12", "12", "number"),
+    ("The line is 3x + 4y - 2 = 0.", "6x+8y=4", "number"),
+    ("So the tangent would be y = 2x + 1", "2x-y+1=0", "number"),
+    ("Their sum is m + n = 33.", "33", "number"),
     ("That leaves -$20.", "-20", "number"),
     ("He ate 2 1/2 pies.", "2.5", "number"),
     ("The area is 24 cm^2.", "24", "number"),
@@ -202,3 +205,10 @@ def test_a_closing_tag_alone_shows_that_the_template_opened_the_thinking():
 )
 def test_first_box_end(text, kept):
     assert first_box_end(text) == (kept and len(kept))
+
+
+def test_a_gold_option_may_be_a_small_letter():
+    said = ["Answer: B", r"\boxed{b}", "The answer is (c)."]
+    with Grader() as grader:
+        verdicts = grader.grade_all([Submission(text, Problem("p", "b")) for text in said])
+    assert [verdict.status for verdict in verdicts] == ["correct", "correct", "wrong"]

@@ -48,6 +48,10 @@ _CLAUSE = re.compile(
 _REVIEW = re.compile(r"(?:in)?(?:correct|valid|consistent)|right|wrong|reasonable|the same", re.IGNORECASE)
 _VAGUE = re.compile(r"not\b|between\b|(?:less|more|fewer|greater|larger|smaller) than\b")
 _GOES_ON = re.compile(r"(?:, ?\d+)*,? or\b|(?:, ?\d+){2}| ?[+*/^] ?(?:$|[\d(])| (?:to|plus|minus|times) \d")
+_TERM = r"(?:[\d./]*[a-z](?:\^\d)?|[\d./]+)"
+_STATED_EQUATION = re.compile(
+    rf"\b(?:is|be):? (-?{_TERM}(?: ?[-+] ?{_TERM})* ?= ?-?{_TERM}(?: ?[-+] ?{_TERM})*?)\.?\s*$"
+)
 _UNIT_POWER = re.compile(r"(?:\b[a-z]{2,}|\d m|\\text\{[^{}]*\})\^\{?[23]\}?")
 _UP_TO_LAST_DIGIT = re.compile(r".*[0-9]", re.DOTALL)
 _WINDOW_CHARS = 400
@@ -178,6 +182,10 @@ def _last_number(text: str) -> str | None:
             for formula in (_inside(span), _inside(span).rpartition("=")[2].strip()):
                 if _is_mathematics(formula):
                     return formula
+    # Nor does "the line is 3x + 4y - 2 = 0" answer 0 alone. With one unknown, it is still a sum.
+    stated = _STATED_EQUATION.search(window, line_start) if "=" in window else None
+    if stated and stated.start(1) <= last_digit and len(set(re.findall("[a-z]", stated[1]))) > 1:
+        return stated[1]
     if line_start == 0 and start:
         line_start = max(window.find(" "), 0)
     line = _UNIT_POWER.sub(lambda unit: unit[0].partition("^")[0], window[line_start:].partition("\n")[0])

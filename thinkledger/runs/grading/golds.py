@@ -23,7 +23,8 @@ def answer_type_of(gold: str) -> AnswerType:
     if len(gold) > MAX_ANSWER_CHARS:
         return "text"
     plain = re.sub(TEXT, r"\1", tidy(gold)).strip()
-    if re.fullmatch(rf"[{USUAL_LETTERS}]|\([{USUAL_LETTERS}]\)", plain):
+    # Later small letters, such as e and i, are more often mathematics.
+    if re.fullmatch(rf"[{USUAL_LETTERS}a-d]|\([{USUAL_LETTERS}a-d]\)", plain):
         return "choice"
     if plain.lower() in ("yes", "no", "true", "false"):
         return "yes-no"

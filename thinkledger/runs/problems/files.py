@@ -8,7 +8,7 @@ from datetime import date, time
 from typing import Any
 
 from thinkledger.ledger.readers.tables import Table, open_table
-from thinkledger.ledger.readers.values import CellError, exact_text, plain_text
+from thinkledger.ledger.readers.values import CellError, Numbers, exact_text, plain_text
 from thinkledger.runs.grading.golds import bare_gold
 from thinkledger.runs.problems.choices import Options, lettered, option_columns, read_options
 from thinkledger.schema.attempts import Problem
@@ -31,7 +31,6 @@ COLUMNS = {
 }  # fmt: skip
 _ANSWER_TYPES: dict[str, AnswerType] = {"math": "math", "choice": "choice", "yesno": "yes-no", "text": "text"}
 _NO_VALUE = re.compile(r"[—–]|n/a|#(?:n/a|[a-z/0]+[!?])", re.IGNORECASE)
-_DECIMAL_COMMA = re.compile(r"-?(?:0,\d+|\d+,(?:\d{1,2}|\d{4,}))")
 
 
 def read_problems(
@@ -55,9 +54,9 @@ def read_problems(
         if not problems:
             raise ThinkledgerError(f"{table.name} holds no problem. Give one a row, below the header.")
         finished, notices = lettered(list(problems.values()), options, table.name)
-        if table.separator == ";":
-            finished, notices = _with_decimal_points(finished, notices)
-        return finished, [*table.notices, *notices]
+        numbers = Numbers(separator=table.separator)
+        finished = [replace(one, gold=numbers.answer(one.gold or "")) for one in finished]
+        return finished, [*table.notices, *notices, *numbers.notices]
 
 
 def _our_name(column: str) -> str:
@@ -134,20 +133,3 @@ def _level(cell: Any) -> str | None:
 def _text(cell: Any) -> str:
     alone = cell[0] if isinstance(cell, list) and len(cell) == 1 else cell
     return re.sub(r"\r\n?", "\n", exact_text(alone) or "").strip()
-
-
-def _with_decimal_points(
-    problems: list[Problem], notices: list[Notice]
-) -> tuple[list[Problem], list[Notice]]:
-    """A spreadsheet that parts cells with semicolons writes 2.5 as `2,5`, which would be graded as a list."""
-    golds = {
-        one.gold: one.gold.replace(",", ".")
-        for one in problems
-        if one.gold and _DECIMAL_COMMA.fullmatch(one.gold)
-    }
-    if not golds:
-        return problems, notices
-    written, read = next(iter(golds.items()))
-    message = f"Answers such as {written!r} were read as {read}. In a list, put a space after the comma."
-    changed = [replace(one, gold=golds.get(one.gold or "", one.gold)) for one in problems]
-    return changed, [*notices, Notice("ambiguous-number", message)]
