@@ -262,3 +262,26 @@ def test_without_costs_the_fewest_samples_are_the_cheapest(ledger):
     result = recommend(ledger, min_score=80)
     assert (result.k, result.choice.selection, result.score) == (2, "rerank", pytest.approx(100 * 5 / 6))
     assert {"needs-reward-model", "unknown-tokens"} <= codes(result)
+
+
+def test_a_figure_that_a_second_source_repeats_is_one_option(ledger):
+    alike = {"proxy": "C_tok", "proxy_value": 7320, "n_problems": 30}
+    own = point(score=56.67, grade="A3", **alike)
+    add_points(ledger, [point(score=57, second_hand=True, source_id="survey", **alike), own])
+    result = recommend(ledger)
+    assert (result.n_options, result.score, result.choice.source) == (1, 56.67, "s")
+    add_points(ledger, [point(score=70, source_id="rerun", **alike)])
+    assert recommend(ledger).n_options == 2
+
+
+def test_a_limit_of_ten_samples_buys_ten(ledger):
+    votes = [(problem, n, "natural", str(max(n - 4, 1)), 100) for problem in range(5) for n in range(20)]
+    store_run(ledger, votes)
+    assert recommend(ledger, max_tokens=1000).k == 10
+
+
+@pytest.mark.parametrize("reading", [None, 1])
+def test_a_dollar_limit_says_when_prompts_are_not_priced(ledger, reading):
+    store_run(ledger, sweep({100: 50}))
+    price(ledger, "m", 4, reading)
+    assert ("no-input-price" in codes(recommend(ledger, max_usd_per_1k=1))) == (reading is None)

@@ -18,6 +18,7 @@ def test_attempts_that_hit_the_cap_count_as_wrong_and_are_shown(ledger):
     assert (point.score, point.truncated_percent, point.mean_tokens) == (50, 40, 70)
     assert (point.score_low, point.score_high) == pytest.approx((23.66, 76.34), abs=0.01)
     assert point.mean_flops == pytest.approx(2 * 7e9 * 100)
+    assert "if the model is no mixture of experts" in point.notes
     assert (point.grade, point.source_type, point.exact_location) == ("A1", "local-run", "run")
 
 

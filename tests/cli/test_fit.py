@@ -289,3 +289,18 @@ def test_disputed_points_give_no_advice(cli, ledger):
     publish(ledger, {100: 20, 200: 50, 400: 50}, disputed="Misread.")
     result = cli.json("returns", "--series", "s")
     assert (result["stop"]["status"], result["rows"], "disputed" in codes(result)) == ("unknown", [], True)
+
+
+@pytest.mark.parametrize(("more_tokens", "n"), [(100, 4), (5000, 0)])
+def test_an_imported_answer_may_follow_the_capped_thinking(cli, tmp_path, more_tokens, n):
+    rows = [
+        f"m,b,{problem},0,{problem},{problem if problem < solved else -1},{budget},{budget + more_tokens}\n"
+        for budget, solved in {500: 2, 1000: 4, 2000: 6, 4000: 7}.items()
+        for problem in range(10)
+    ]
+    file = tmp_path / "forced.csv"
+    file.write_text("model,benchmark,problem_id,sample,gold,answer,budget,tokens\n" + "".join(rows))
+    cli("ingest", file)
+    result = cli.json("fit", "--model", "m")
+    assert result["n"] == n
+    assert "budget-not-enforced" in {warning["code"] for warning in result["warnings"]}

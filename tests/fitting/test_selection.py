@@ -60,3 +60,18 @@ def test_a_query_waits_for_its_slowest_sample(k, concurrency, deadline, seconds,
 
 def test_the_profiles_own_error_enters_the_chance():
     assert query_timing(np.array([[10.0]]), 1, 1, 2, 12).on_time_percent == pytest.approx(84.13, abs=0.01)
+
+
+def test_a_significant_lead_over_a_crowd_is_not_taken_for_luck():
+    rng = np.random.default_rng(0)
+    field = [rng.permutation(100) < score for score in (90, *np.linspace(62, 77, 59).round())]
+    assert paired(field).expected_score() == 90
+
+
+def test_the_points_of_one_published_curve_share_their_luck():
+    apart, together = (
+        Contest([Contender(50, 0, standard_error=5), Contender(38, group, standard_error=5)])
+        for group in (1, 0)
+    )
+    # A gap of 12 is 1.7 standard errors of an independent difference, and 2.4 at a correlation of a half.
+    assert (apart.tied_with(0), together.tied_with(0)) == ([1], [])

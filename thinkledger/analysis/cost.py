@@ -5,7 +5,14 @@ from dataclasses import dataclass
 from datetime import date
 
 from thinkledger.analysis.evidence import load_points
-from thinkledger.analysis.prices import RateBook, Rates, point_prompt_tokens, some_names, stale_prices
+from thinkledger.analysis.prices import (
+    RateBook,
+    Rates,
+    point_prompt_tokens,
+    some_names,
+    stale_prices,
+    unpriced_input,
+)
 from thinkledger.fitting.cost import SECONDS_PER_HOUR, TIERS, Scenario
 from thinkledger.ledger.connection import Ledger
 from thinkledger.ledger.names import Names
@@ -100,7 +107,7 @@ def scenario_costs(
     outputs = [row.usd_per_million_output_tokens for row in rows if row.usd_per_million_output_tokens]
     notices = [Notice("no-price", rates.remedy("usd")) for rates in priced if not rates.assumption("usd")]
     if any(scenario.prompt_tokens for scenario in scenarios):
-        notices += _unpriced_input(priced)
+        notices += unpriced_input(priced)
     hourly = [rates for rates in priced if rates.by_the_hour and rates.latency]
     return ScenarioCosts(
         rows=tuple(rows),
@@ -140,7 +147,7 @@ def measured_costs(
         rows=tuple(rows),
         sweeps=tuple(_sweep_cost(one, rates[one.model]) for one in runs.values() if one.decoded_tokens),
         assumptions=tuple(assumptions),
-        warnings=(*_gaps(rows, list(runs.values()), rates), *_unpriced_input(priced), *stale),
+        warnings=(*_gaps(rows, list(runs.values()), rates), *unpriced_input(priced), *stale),
     )
 
 
@@ -212,16 +219,6 @@ def _sweep_cost(run: Run, rates: Rates) -> SweepCost:
     if rates.by_the_hour and rates.price:
         usd = hours * (rates.price.usd_per_gpu_hour or 0)
     return SweepCost(run.name, run.prefill_tokens, run.decoded_tokens, hours, usd)
-
-
-def _unpriced_input(priced: Sequence[Rates]) -> list[Notice]:
-    names = [
-        rates.model.name
-        for rates in priced
-        if rates.price and not rates.by_the_hour and rates.price.usd_per_million_input_tokens is None
-    ]
-    message = f"No input price is stored for {some_names(names)}, so prompts cost nothing here."
-    return [Notice("no-input-price", message)] if names else []
 
 
 def _tidy(usd: float) -> float:

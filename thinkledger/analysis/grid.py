@@ -50,7 +50,7 @@ def budget_grid(attempts: RunAttempts) -> list[GridCell]:
 def run_settings(
     attempts: RunAttempts, ks: Sequence[int] | None = None, budgets: Sequence[Budget] | None = None
 ) -> Iterator[Setting]:
-    """By default at every budget, and for k = 1 to 8, 12, 16, 24, 32 and so on, up to the samples at hand."""
+    """By default at every budget, and for k = 1 to 10, 12, 16, 20, 24, 32 and so on, as far as there are."""
     with_votes = budgets or (*attempts.coarse_budgets(MOST_BUDGETS_WITH_VOTES), attempts.full_budget)
     for budget in budgets or attempts.curve_budgets or (attempts.full_budget,):
         samples = samples_at(attempts, budget)
@@ -81,4 +81,4 @@ def mean_tokens(setting: Setting) -> float | None:
 
 def _sample_counts(largest: int) -> list[int]:
     powers = [2**power for power in range(largest.bit_length())]
-    return sorted({*range(1, 8), *powers, *(3 * power for power in powers), largest})
+    return sorted({*range(1, 10), *(step * power for power in powers for step in (1, 3, 5)), largest})

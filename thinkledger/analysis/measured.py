@@ -86,7 +86,8 @@ def budget_point(attempts: RunAttempts, outcomes: Outcomes) -> Point:
 def _with_flops(point: Point, rates: Rates) -> Point:
     if point.mean_tokens is None:
         return point
-    return point.model_copy(update={"mean_flops": rates.flops(point_prompt_tokens(point), point.mean_tokens)})
+    flops = rates.flops(point_prompt_tokens(point), point.mean_tokens)
+    return point.model_copy(update={"mean_flops": flops, "notes": rates.assumption("flops")})
 
 
 def _identified(point: Point) -> Point:

@@ -141,6 +141,16 @@ def stale_prices(prices: Iterable[Price], today: date | None = None) -> list[Not
     ]
 
 
+def unpriced_input(priced: Sequence[Rates]) -> list[Notice]:
+    names = [
+        rates.model.name
+        for rates in priced
+        if rates.price and not rates.by_the_hour and rates.price.usd_per_million_input_tokens is None
+    ]
+    message = f"No input price is stored for {some_names(names)}, so prompts cost nothing here."
+    return [Notice("no-input-price", message)] if names else []
+
+
 def some_names(names: Sequence[str]) -> str:
     return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
 

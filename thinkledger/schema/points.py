@@ -14,6 +14,7 @@ from thinkledger.schema.vocabulary import (
     LARGEST_STORED,
     MEASURED,
     PROXY_UNITS,
+    READING_ERROR_POINTS,
     Grade,
     Kind,
     Mechanism,
@@ -105,6 +106,11 @@ class Point(Record):
     @property
     def is_percent_level(self) -> bool:
         return self.unit == "percent" and self.kind == "level"
+
+    @property
+    def reading_error(self) -> float:
+        """In points: as stated, or else what the grade implies."""
+        return READING_ERROR_POINTS.get(self.grade, 0) if self.uncertainty is None else self.uncertainty
 
     @property
     def samples_spent(self) -> float | None:

@@ -1,4 +1,4 @@
-"""Points that state one fact and differ in its score or its grade."""
+"""Points that state one fact: those that repeat it, and those that differ in its score or its grade."""
 
 import math
 from bisect import bisect_left, bisect_right
@@ -8,7 +8,6 @@ from thinkledger.analysis.audit.findings import (
     Finding,
     metric_family,
     origin,
-    reading_error,
     rounding_error,
     subject,
 )
@@ -37,6 +36,25 @@ def two_grades(points: Iterable[Point]) -> Iterator[Finding]:
         grades = "; ".join(f"{one.grade} in {origin(one)}" for one in [point, *twins[:_MOST_NAMED]])
         message = f"{subject(point)} scores {point.score:g} under different grades: {grades}."
         yield Finding.of("two-grades", [point, *twins], message)
+
+
+def restatements(points: Iterable[Point]) -> set[str]:
+    """The ids of points that only repeat another. First-hand stands before second-hand, then by grade."""
+    repeats: set[str] = set()
+    for group in grouped(points, lambda point: (_fact(point), _position(point))).values():
+        standing: list[Point] = []
+        for point in sorted(group, key=lambda point: (point.second_hand, point.grade)):
+            if any(_repeats(point, original) for original in standing):
+                repeats.add(point.id)
+            else:
+                standing.append(point)
+    return repeats
+
+
+def _repeats(point: Point, original: Point) -> bool:
+    """One source's own rows are different results, even where their scores are equal."""
+    cited = point.second_hand or point.source_id != original.source_id
+    return cited and _same_conditions(point, original) and _within_reading(point, original)
 
 
 def _at_odds(
@@ -103,11 +121,15 @@ def _disagree(one: Point, other: Point) -> bool:
     along_one_curve = gap and (one.series_id, one.source_id) == (other.series_id, other.source_id)
     if along_one_curve or (gap and one.unit != "percent"):
         return False
-    reading = reading_error(one) + reading_error(other)
-    rounding = max(rounding_error(one.score), rounding_error(other.score))
     sampling = math.hypot(_margin(one, other.score), _margin(other, one.score))
-    allowed = max(reading, rounding) + sampling + STEEP_POINTS_PER_LOG_BUDGET * gap
-    return abs(one.score - other.score) > allowed + 1e-9 and _same_conditions(one, other)
+    slack = sampling + STEEP_POINTS_PER_LOG_BUDGET * gap
+    return not _within_reading(one, other, slack) and _same_conditions(one, other)
+
+
+def _within_reading(one: Point, other: Point, slack_points: float = 0) -> bool:
+    reading = one.reading_error + other.reading_error
+    rounding = max(rounding_error(one.score), rounding_error(other.score))
+    return abs(one.score - other.score) <= max(reading, rounding) + slack_points + 1e-9
 
 
 def _margin(point: Point, towards: float) -> float:

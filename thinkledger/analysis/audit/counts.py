@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from thinkledger.analysis.audit.findings import (
     Finding,
     origin,
-    reading_error,
     rounding_error,
     subject,
 )
@@ -66,7 +65,7 @@ def _may_be_a_mean(point: Point) -> bool:
 
 def _is_count(point: Point, total: int) -> bool:
     rounding = rounding_error(point.score)
-    reading = reading_error(point)
+    reading = point.reading_error
     # Decimals are cut off as well as rounded: 20 of 30 is printed as 66.6.
     cut_off = 2 * rounding - 2 * _FLOAT_SLACK if rounding < 0.5 else rounding
     low = point.score - max(rounding, reading) - _FLOAT_SLACK

@@ -8,7 +8,6 @@ from typing import Literal, Self, get_args
 
 from thinkledger.schema.names import slug
 from thinkledger.schema.points import Point
-from thinkledger.schema.vocabulary import READING_ERROR_POINTS
 
 Code = Literal[
     "impossible-score",
@@ -61,10 +60,6 @@ def metric_family(point: Point) -> str:
     return (
         "majority" if _VOTE.fullmatch(name) else re.sub(r"(@|best.of.)\d+", r"\1k", point.metric.casefold())
     )
-
-
-def reading_error(point: Point) -> float:
-    return READING_ERROR_POINTS.get(point.grade, 0) if point.uncertainty is None else point.uncertainty
 
 
 def rounding_error(printed: float | Decimal) -> float:

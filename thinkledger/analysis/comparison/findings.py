@@ -7,7 +7,7 @@ from typing import Literal
 from thinkledger.analysis.comparison import contests
 from thinkledger.analysis.comparison.contests import Contest
 from thinkledger.analysis.comparison.pairs import difference_error
-from thinkledger.analysis.curves.data import MOST_OVER_BUDGET_PERCENT, CurveReader
+from thinkledger.analysis.curves.data import CurveReader, budget_ignored
 from thinkledger.analysis.evidence import load_points
 from thinkledger.analysis.prices import RateBook
 from thinkledger.fitting.significance import ALPHA, holm, normal_p_value
@@ -114,11 +114,7 @@ def check_findings(
         for point in load_points(ledger, benchmark=benchmark)
         if point.proxy == "C_tok" and point.proxy_value and (point.unit, point.kind) == ("percent", "level")
     ]
-    usable = [
-        point
-        for point in scores
-        if point.fittable and (point.over_budget_percent or 0) <= MOST_OVER_BUDGET_PERCENT
-    ]
+    usable = [point for point in scores if point.fittable and not budget_ignored(point)]
     rows = [_check(finding, list(finding.contests(usable, reader.rates)), reader) for finding in _FINDINGS]
     notices = []
     if len(usable) < len(scores):

@@ -8,7 +8,7 @@ from itertools import groupby
 import numpy as np
 
 from thinkledger.analysis.comparison.sides import Key, Side, load_sides
-from thinkledger.analysis.curves.data import CurveReader, reading_error
+from thinkledger.analysis.curves.data import CurveReader
 from thinkledger.fitting.intervals import Z, mean_difference
 from thinkledger.fitting.pairing import Pairing, pair_problems
 from thinkledger.fitting.significance import (
@@ -118,7 +118,7 @@ def difference_error(reader: CurveReader, points: Sequence[Point]) -> float | No
     sampling = [reader.standard_error(point) for point in points]
     if None in sampling:
         return None
-    reading = (reading_error(point) / math.sqrt(3) for point in points)
+    reading = (point.reading_error / math.sqrt(3) for point in points)
     return math.hypot(*filter(None, sampling), *reading)
 
 

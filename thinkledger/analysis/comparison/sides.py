@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from thinkledger.analysis.curves.data import MOST_OVER_BUDGET_PERCENT, CurveReader, choose_series
+from thinkledger.analysis.curves.data import CurveReader, budget_ignored, choose_series
 from thinkledger.analysis.evidence import group_series, load_points
 from thinkledger.analysis.measured import budget_point, problem_shares
 from thinkledger.ledger.names import Names
@@ -127,7 +127,7 @@ def _unusable(point: Point) -> tuple[str, str] | None:
         return "left-out", "grade D enters nothing"
     if point.disputed:
         return "disputed", "they are disputed"
-    if (point.over_budget_percent or 0) > MOST_OVER_BUDGET_PERCENT:
+    if budget_ignored(point):
         return "budget-not-enforced", "the engine ran past the budget"
     return None
 

@@ -27,11 +27,12 @@ from thinkledger.schema.errors import ThinkledgerError
 from thinkledger.schema.notices import Notice
 from thinkledger.schema.outcomes import Floats, RunAttempts
 from thinkledger.schema.points import Point, Series
-from thinkledger.schema.vocabulary import FITTED_GRADES, NATURAL, READING_ERROR_POINTS
+from thinkledger.schema.vocabulary import FITTED_GRADES, NATURAL
 
 IntervalMethod = Literal["resampled-problems", "propagated-errors"]
 
 MOST_OVER_BUDGET_PERCENT = 5
+_MOST_IMPORTED_OVERRUN = 1.5
 _FEW_PROBLEMS = 20
 _LARGEST_NUMBER = 1e40
 _MOST_RESAMPLED_POINTS = 500
@@ -174,7 +175,7 @@ class CurveReader:
                 message = f"Intervals from {counted(len(shares), 'problem')} are rough. Measure 30 or more."
                 notices.append(Notice("few-problems", message))
             return resample_problems(shares, seed)
-        reading = np.array([reading_error(point) for point in points])
+        reading = np.array([point.reading_error for point in points])
         sampling = [self.standard_error(point) for point in points]
         if None in sampling:
             known = reading.any() or any(sampling)
@@ -187,8 +188,13 @@ class CurveReader:
         return propagate_errors(scores, reading, np.array([error or 0.0 for error in sampling]), seed)
 
 
-def reading_error(point: Point) -> float:
-    return READING_ERROR_POINTS.get(point.grade, 0) if point.uncertainty is None else point.uncertainty
+def budget_ignored(point: Point) -> bool:
+    """An import's tokens may include an answer that follows the capped thinking, so it may run over a bit."""
+    if (point.over_budget_percent or 0) <= MOST_OVER_BUDGET_PERCENT:
+        return False
+    if point.extraction_method == "import" and point.budget and point.mean_tokens:
+        return point.mean_tokens > _MOST_IMPORTED_OVERRUN * point.budget
+    return True
 
 
 def _select(points: list[Point], for_advice: bool, notices: list[Notice]) -> list[Point]:
@@ -209,7 +215,7 @@ def _select(points: list[Point], for_advice: bool, notices: list[Notice]) -> lis
     else:
         drop(lambda point: point.proxy_value is None, "left-out", "a curve needs a number for the budget")
     drop(
-        lambda point: (point.over_budget_percent or 0) > MOST_OVER_BUDGET_PERCENT,
+        budget_ignored,
         "budget-not-enforced",
         "the engine ran past the budget, so a level score there is no sign of saturation",
     )

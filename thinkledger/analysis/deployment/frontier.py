@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
-from typing import get_args
 
 from thinkledger.analysis.deployment.candidates import benchmark_points, gather_candidates
 from thinkledger.analysis.deployment.options import (
+    AXES,
     Axis,
     Candidate,
     Candidates,
@@ -24,8 +24,6 @@ from thinkledger.ledger.outcomes import keeping_outcomes
 from thinkledger.schema.notices import Notice
 from thinkledger.schema.points import Point
 from thinkledger.schema.vocabulary import Grade
-
-AXES: tuple[Axis, ...] = get_args(Axis)
 
 
 @dataclass(frozen=True, kw_only=True)

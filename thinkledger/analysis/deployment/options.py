@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 from thinkledger.analysis.prices import Rates
 from thinkledger.fitting.selection.winner import Contender
@@ -11,6 +11,7 @@ from thinkledger.schema.notices import Notice
 from thinkledger.schema.vocabulary import NATURAL, Budget, Grade
 
 Axis = Literal["tokens", "usd", "seconds", "flops"]
+AXES: tuple[Axis, ...] = get_args(Axis)
 Evidence = Literal["measured", "published"]
 
 _RULES = {"vote": "a vote of", "weighted-vote": "a weighted vote of", "rerank": "the best by reward of"}

@@ -8,6 +8,7 @@ from thinkledger.analysis.deployment import reasons
 from thinkledger.analysis.deployment.candidates import benchmark_points, gather_candidates
 from thinkledger.analysis.deployment.limits import Limits
 from thinkledger.analysis.deployment.options import (
+    AXES,
     Axis,
     Candidate,
     Candidates,
@@ -16,7 +17,7 @@ from thinkledger.analysis.deployment.options import (
     axis_assumptions,
     unknown_cost,
 )
-from thinkledger.analysis.prices import stale_prices
+from thinkledger.analysis.prices import stale_prices, unpriced_input
 from thinkledger.fitting.intervals import Z
 from thinkledger.fitting.selection.winner import NEGLIGIBLE_POINTS, Contest, corrected_interval
 from thinkledger.ledger.connection import Ledger
@@ -166,7 +167,7 @@ def _answer(
         ties=ties,
         reason=f"{reasons.why(option, len(allowed), frame.limits, axis)}"
         f" {reasons.how_sure(option, score, low, high, ties, axis)}",
-        assumptions=[*axis_assumptions([chosen], "usd"), *axis_assumptions([chosen], "seconds")],
+        assumptions=[words for cost in AXES for words in axis_assumptions([chosen], cost)],
     )
     doubts = [*frame.warnings, *chosen.doubts, *_doubts(answer, chosen, candidates)]
     if frame.limits.min_score is not None and axis not in frame.limits.axes:
@@ -178,6 +179,7 @@ def _doubts(answer: Recommendation, chosen: Candidate, candidates: Candidates) -
     option, limits = chosen.option, answer.limits
     if option.usd_per_1k is not None and chosen.rates.price:
         yield from stale_prices([chosen.rates.price])
+        yield from unpriced_input([chosen.rates])
     if option.k > 1 and option.selection in ("rerank", "weighted-vote"):
         yield Notice("needs-reward-model", "The choice needs a reward model, whose own cost is not counted.")
     if option.n_problems is not None and option.n_problems < _FEW_PROBLEMS:

@@ -6,7 +6,8 @@ score − error. The two are independent, as two halves of the problems would be
 a fair estimate of what the choice is worth. It errs low, by what choosing on half the evidence loses.
 
 That estimate is noisy. Where many options differ by no more than chance, shrinking the winner towards
-their mean (James–Stein) is far steadier, and takes its place.
+their mean (James–Stein) is far steadier, and takes its place. A winner that is clearly ahead of every
+other option would have won without luck, so it keeps its score.
 """
 
 from collections import defaultdict
@@ -22,6 +23,8 @@ from thinkledger.schema.outcomes import Floats, Ints
 NEGLIGIBLE_POINTS = 0.05
 """A gain too small to print is not worth paying for."""
 
+_CURVE_CORRELATION = 0.5
+"""Of the errors of one published curve, whose points share their problems. Real runs show 0.4 to 0.8."""
 _DRAWS = 1000
 _MOST_ERRORS = 5_000_000
 """Draws × contenders. A very large study gets fewer draws, to stay within memory."""
@@ -58,10 +61,19 @@ class Contest:
         """What `choice(threshold)` is worth, luck aside. Never more than it was seen to score."""
         chosen = _choose(self._scores + self._errors, threshold)
         fresh = self._scores[chosen] - self._errors[np.arange(len(chosen)), chosen]
-        seen, mean = self._scores[self.choice(threshold)], self._scores.mean()
+        winner = self.choice(threshold)
+        seen, mean = self._scores[winner], self._scores.mean()
         trust, luck_share = self._likeness
-        expected = trust * (seen - luck_share * (seen - mean)) + (1 - trust) * fresh.mean()
-        return round(float(np.clip(expected, 0, seen)), 9)
+        luck = trust * luck_share * (seen - mean) + (1 - trust) * (seen - fresh.mean())
+        return round(float(np.clip(seen - luck * self._closeness(winner), 0, seen)), 9)
+
+    def _closeness(self, winner: int) -> float:
+        """1 with a rival inside one standard error, falling to 0 as the least lead becomes significant."""
+        spread = (self._errors[:, [winner]] - self._errors).std(axis=0)
+        # Copies of the winner are no rivals: choosing among them takes no luck.
+        rivals = (spread > 0) | (self._scores != self._scores[winner])
+        leads = (self._scores[winner] - self._scores)[rivals] / np.maximum(spread[rivals], 1e-12)
+        return float(np.interp(leads.min(initial=Z), (1, Z), (1, 0)))
 
     @cached_property
     def _likeness(self) -> tuple[float, float]:
@@ -125,6 +137,11 @@ def _draw_errors(contenders: Sequence[Contender], rng: np.random.Generator) -> F
     n_draws = max(min(_DRAWS, _MOST_ERRORS // len(contenders)), _DRAWS // 5)
     errors = np.empty((n_draws, len(contenders)))
     for members in groups.values():
+        if contenders[members[0]].shares is None:
+            shared, own = rng.standard_normal((n_draws, 1)), rng.standard_normal((n_draws, len(members)))
+            standard = np.sqrt(_CURVE_CORRELATION) * shared + np.sqrt(1 - _CURVE_CORRELATION) * own
+            errors[:, members] = standard * [contenders[index].standard_error for index in members]
+            continue
         loadings = np.column_stack([_loadings(contenders[index]) for index in members])
         errors[:, members] = rng.standard_normal((n_draws, len(loadings))) @ loadings
     return errors
@@ -132,9 +149,8 @@ def _draw_errors(contenders: Sequence[Contender], rng: np.random.Generator) -> F
 
 def _loadings(contender: Contender) -> Floats:
     """Each problem's part in the score's error; their squares sum to its variance."""
-    if contender.shares is None:
-        return np.array([contender.standard_error])
-    n = int((~np.isnan(contender.shares)).sum())
-    parts = np.nan_to_num(100 * contender.shares - contender.score).round(9) / np.sqrt(n * max(n - 1, 1))
+    shares = np.asarray(contender.shares)
+    n = int((~np.isnan(shares)).sum())
+    parts = np.nan_to_num(100 * shares - contender.score).round(9) / np.sqrt(n * max(n - 1, 1))
     # Three right out of three has no spread, but is no more certain than one problem more would make it.
     return np.append(parts, 0 if parts.any() else 100 / (n + 2))
