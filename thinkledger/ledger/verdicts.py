@@ -27,14 +27,14 @@ def read_graded(ledger: Ledger, run_id: int) -> Iterator[list[Graded]]:
         with ledger.snapshot():
             traces = dict(ledger.raw.execute("SELECT sample, text FROM traces WHERE problem_key = ?", [key]))
             rows = ledger.raw.execute(
-                "SELECT attempts.rowid, sample, trace_chars, tail, graded_from, thinking_open, truncated,"
+                "SELECT attempts.rowid, sample, trace_chars, tail, graded_from, thinking_open,"
                 " status, answer, canonical, extraction, grader_version"
                 " FROM attempts JOIN verdicts ON verdicts.key = verdict_key WHERE problem_key = ?",
                 [key],
             ).fetchall()
         responses: list[Graded] = []
         shared: dict[Verdict, Graded] = {}
-        for rowid, sample, trace_chars, tail, graded_from, thinking_open, truncated, *fields in rows:
+        for rowid, sample, trace_chars, tail, graded_from, thinking_open, *fields in rows:
             verdict = Verdict._make(fields)
             external = verdict.grader_version == EXTERNAL_GRADER or problem.gold is None
             if external or tail is None or verdict.extraction == "given":
@@ -44,7 +44,7 @@ def read_graded(ledger: Ledger, run_id: int) -> Iterator[list[Graded]]:
                 shared[verdict].rowids.append(rowid)
             else:
                 text = (traces.get(sample, "")[:trace_chars] + tail)[graded_from:]
-                submission = Submission(text, problem, False, bool(thinking_open), bool(truncated))
+                submission = Submission(text, problem, thinking_open=bool(thinking_open))
                 responses.append(Graded([rowid], verdict, submission))
         yield [*shared.values(), *responses]
 

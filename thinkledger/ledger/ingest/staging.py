@@ -32,7 +32,7 @@ _TABLES = {
     f" budget DEFAULT '{NATURAL}', tokens, prompt_tokens, thinking_tokens, spliced_tokens, reward,"
     " truncated, thinking_open, over_budget, PRIMARY KEY (problem, line)) WITHOUT ROWID",
     "staged_submissions": "(number INTEGER PRIMARY KEY, gold, answer_type, choices, answer, correct,"
-    " run, graded_from, thinking_open, truncated, response)",
+    " run, graded_from, thinking_open, response)",
     "staged_verdicts": "(number INTEGER PRIMARY KEY, status, answer, canonical, extraction, grader_version,"
     " stored_key)",
 }
@@ -182,13 +182,11 @@ class Staging:
             run = self._run_of_problem[problems[row]]
             run.n_responses += 1
             run.n_closing_unopened += closes_unopened_thinking(response)
-            start, opened, truncated, budget, tokens = (
+            start, opened = (
                 batch.columns[column][row] if column in batch.columns else None
-                for column in ("graded_from", "thinking_open", "truncated", "budget", "tokens")
+                for column in ("graded_from", "thinking_open")
             )
-            if truncated is None:
-                truncated = isinstance(budget, int) and (tokens or 0) >= budget
-            numbers.append(self._stage_submission(*common, run.number, start, opened, truncated, response))
+            numbers.append(self._stage_submission(*common, run.number, start, opened, response))
         return numbers
 
     def _stage_submission(self, *fields: Any) -> int:
@@ -197,7 +195,7 @@ class Staging:
         number = next(self._numbers)
         row = (number, gold, answer_type, json.dumps(choices) if choices else None, *rest)
         self._ledger.raw.execute(
-            f"INSERT INTO staged_submissions VALUES (?{', ?' * 10})", (*row, *[None] * (11 - len(row)))
+            f"INSERT INTO staged_submissions VALUES (?{', ?' * 9})", (*row, *[None] * (10 - len(row)))
         )
         return number
 

@@ -45,7 +45,7 @@ def _batches(ledger: Ledger) -> Iterator[list[Any]]:
     rows, characters = [], 0
     for row in ledger.raw.execute(
         "SELECT number, correct, gold, answer_type, choices, answer, run, graded_from, thinking_open,"
-        " truncated, response FROM staged_submissions"
+        " response FROM staged_submissions"
     ):
         rows.append(row)
         characters += len(row[-1] or "")
@@ -57,7 +57,7 @@ def _batches(ledger: Ledger) -> Iterator[list[Any]]:
 
 
 def _submission(opened_runs: Collection[int], *fields: Any) -> Submission | None:
-    correct, gold, answer_type, choices, answer, run, start, opened, truncated, response = fields
+    correct, gold, answer_type, choices, answer, run, start, opened, response = fields
     is_bare = bool(answer) or (answer is not None and response is None)
     if correct is not None and not is_bare:
         return None  # Another tool scored it, and its response may be code: there is no answer to find.
@@ -66,7 +66,7 @@ def _submission(opened_runs: Collection[int], *fields: Any) -> Submission | None
     if is_bare or response is None:
         return Submission(answer or "", problem, extracted=True)
     opened = run in opened_runs if opened is None else opened
-    return Submission(response[start or 0 :], problem, thinking_open=bool(opened), truncated=bool(truncated))
+    return Submission(response[start or 0 :], problem, thinking_open=bool(opened))
 
 
 def _verdict(ours: Verdict | None, correct: bool | None) -> Verdict:
