@@ -13,7 +13,7 @@ from thinkledger.schema.attempts import Run
 from thinkledger.schema.errors import unknown_name
 from thinkledger.schema.notices import Notice
 from thinkledger.schema.results import Rows
-from thinkledger.schema.vocabulary import Budget, GradingMode, RunState, Status
+from thinkledger.schema.vocabulary import NATURAL, Budget, GradingMode, RunState, Status
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,8 @@ class AttemptRow:
     benchmark: str
     problem_id: str
     sample: int
-    budget: Budget
+    budget: Budget | None
+    """None at the attempt's own end, which an imported file writes as an empty budget."""
     method: str | None
     style: str | None
     response: str | None
@@ -123,7 +124,7 @@ def _attempts(ledger: Ledger, run: Run, problem_id: str | None) -> Iterator[Atte
             benchmark=run.benchmark,
             problem_id=problem.id,
             sample=attempt.sample,
-            budget=attempt.budget,
+            budget=None if attempt.budget == NATURAL else attempt.budget,
             method=run.method,
             style=run.style,
             response=attempt.response,

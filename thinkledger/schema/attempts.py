@@ -86,7 +86,6 @@ class Submission(NamedTuple):
     extracted: bool = False
     thinking_open: bool = False
     """The text begins inside the thinking, because the chat template opened it."""
-    truncated: bool = False
 
 
 class Grader(Protocol):

@@ -184,3 +184,20 @@ def test_max_usd_below_one_request_or_without_a_cap_sends_nothing(service):
     assert "--output-cap" in service.cli.refusal(*service.words("--budgets high --max-usd 5"))
     assert "spending-limit" in codes(service.sweep("--budgets 1000 --max-usd 0.004"))
     assert service.bodies == []
+
+
+def test_unfinished_thinking_in_the_answers_field_is_no_answer(service):
+    service.answer = lambda body: (
+        reply(reasoning="so maybe 11 or 12")
+        if body["max_tokens"] > 50
+        else reply("so maybe 11 or", output=5, finish="length")
+    )
+    service.sweep("--budgets 5,200 --limit 1")
+    assert {row["budget"]: row["status"] for row in service.attempts()} == {5: "no-answer", 200: "correct"}
+
+
+def test_a_service_that_cuts_below_the_cap_is_no_plateau(service):
+    service.answer = lambda body: reply("So", output=16, finish="length")
+    (warning,) = service.sweep("--budgets 16,64,128 --limit 1")["warnings"]
+    assert warning["code"] == "cut-short"
+    assert "at 64, 128," in warning["message"]

@@ -30,3 +30,9 @@ def test_imported_runs_are_listed_too(ledger, cli):
 def test_listing_creates_no_ledger(cli):
     assert "no ledger" in cli.refusal("runs")
     assert "no ledger" in cli.refusal("attempts")
+
+
+def test_an_attempts_own_end_is_listed_as_an_empty_budget(cli, ledger):
+    store_run(ledger, [(0, 0, 100, "1", 90), (0, 0, "natural", "2", 300)])
+    assert [row["budget"] for row in cli.json("attempts")["rows"]] == [100, None]
+    assert "natural" in cli("attempts").stdout

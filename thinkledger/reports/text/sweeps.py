@@ -4,6 +4,7 @@ from thinkledger.analysis.run_listing import AttemptRow, RunRow
 from thinkledger.reports.terminal import print_line, print_table
 from thinkledger.schema.results import Rows
 from thinkledger.schema.sweeps import SweepEstimate, SweepResult, SweptRun
+from thinkledger.schema.vocabulary import NATURAL
 
 _RESPONSE_END_CHARACTERS = 48
 
@@ -88,7 +89,7 @@ def show_attempts(result: Rows[AttemptRow], full: bool = False) -> None:
             print_table(headers, map(_attempt_cells, rows), title=name)
             continue
         for row in rows:
-            heading = f"{name}, problem {row.problem_id}, sample {row.sample}, budget {row.budget}"
+            heading = f"{name}, problem {row.problem_id}, sample {row.sample}, budget {row.budget or NATURAL}"
             print_line(
                 f"{heading}: {row.status} (answer {row.answer or '—'}, gold {row.gold or '—'})", "bold"
             )
@@ -100,7 +101,7 @@ def _attempt_cells(row: AttemptRow) -> tuple[object, ...]:
         row.status + (", truncated" if row.truncated else "") + (", over budget" if row.over_budget else "")
     )
     ending = row.response and " ".join(row.response[-_RESPONSE_END_CHARACTERS:].split())
-    return row.problem_id, row.sample, row.budget, row.tokens, status, row.answer, row.gold, ending
+    return row.problem_id, row.sample, row.budget or NATURAL, row.tokens, status, row.answer, row.gold, ending
 
 
 def _budgets(run: RunRow) -> str:

@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from thinkledger.runs.engines.interface import TokenEngine
+from thinkledger.runs.prompts import messages
 from thinkledger.schema.thinking import KNOWN_MARKERS
 
 
@@ -28,13 +29,10 @@ def _of_model(engine: TokenEngine, model: str) -> Markers | None:
     # s1 was trained on its markers, but keeps the template of the model that it was made from.
     if re.search(r"(^|/)s1(\.\d+)?-\d", model):
         return _S1
-    template = engine.chat_template
-    for markers in map(Markers._make, KNOWN_MARKERS):
-        # Where a server does not show its template, a marker with a token of its own gives it away.
-        if (
-            any(marker in template for marker in markers)
-            if template
-            else len(engine.encode(markers.end)) == 1
-        ):
-            return markers
-    return None
+    known = list(map(Markers._make, KNOWN_MARKERS))
+    # Where a server does not show its template, a prompt or a marker with a token of its own gives it away.
+    shown = engine.chat_template or engine.decode(engine.render(messages("", "?")))
+    found = next((markers for markers in known if any(marker in shown for marker in markers)), None)
+    if found or engine.chat_template:
+        return found
+    return next((markers for markers in known if len(engine.encode(markers.end)) == 1), None)

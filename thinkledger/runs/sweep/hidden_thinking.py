@@ -1,4 +1,8 @@
-"""A chat service does not say that its template opens the thinking, but a reply that closes it shows so."""
+"""A chat service does not say that its template opens the thinking, but a reply that closes it shows so.
+
+So does a reply whose thinking comes apart from its answer: some servers part the two only once the
+thinking has ended, and pass an unfinished one off as the answer.
+"""
 
 from thinkledger.ledger.attempts import read_attempts
 from thinkledger.ledger.connection import Ledger
@@ -12,7 +16,8 @@ def regrade_hidden_thinking(ledger: Ledger, run: Run) -> None:
     """Replies that were cut off before any marker are then thinking, and hold no answer."""
     if run.settings["engine"]["kind"] != "chat":
         return
-    if any(closes_unopened_thinking(attempt.response or "") for attempt in read_attempts(ledger, run.id)):
+    responses = (attempt.response or "" for attempt in read_attempts(ledger, run.id))
+    if any(text.startswith("<think>") or closes_unopened_thinking(text) for text in responses):
         with ledger.transaction():
             if mark_cut_while_thinking(ledger, run.id):
                 regrade(ledger, run=run.name)

@@ -105,9 +105,7 @@ class Recorder:
         replies = [(job, result) for _, job, result in outcomes if isinstance(result, Reply)]
         verdicts = self._graders[run.grading, markers].grade_all(
             [
-                Submission(
-                    one.response[one.graded_from :], job.problem, False, one.thinking_open, one.truncated
-                )
+                Submission(one.response[one.graded_from :], job.problem, thinking_open=one.thinking_open)
                 for job, one in replies
             ]
         )

@@ -78,6 +78,12 @@ def curve_notices(run: SweptRun) -> Iterator[Notice]:
             f" on up to {max(point.over_budget_percent or 0 for point in over):.0f}% of attempts. A flat"
             " curve there is no saturation: judge by the tokens used.",
         )
+    if run.method == "direct" and (short := [point for point in run.curve if _is_cut_short(point)]):
+        yield Notice(
+            "cut-short",
+            f"{run.name}: at {', '.join(str(point.budget) for point in short)}, replies were cut off well"
+            " before the budget, by a limit of the service's own. A flat curve there is no saturation.",
+        )
     if any(point.mean_tokens is None for point in run.curve):
         yield Notice(
             "tokens-unknown",
@@ -89,6 +95,13 @@ def curve_notices(run: SweptRun) -> Iterator[Notice]:
             f"{run.name}: its budgets were not all run on the same problems, so their scores cannot be"
             " compared as they stand. Sweep all its budgets on all its problems to fill the gaps.",
         )
+
+
+def _is_cut_short(point: CurvePoint) -> bool:
+    """The truncated attempts alone, had they reached the budget, would give a higher mean."""
+    if not isinstance(point.budget, int) or point.mean_tokens is None:
+        return False
+    return point.mean_tokens < 0.9 * point.budget * (point.truncated_percent or 0) / 100
 
 
 def setting_notices(sweep: Sweep) -> Iterator[Notice]:

@@ -122,8 +122,12 @@ class _Call:
                 for backlog in backlogs:
                     # An engine may learn its true context length only as it loads.
                     backlog.check(engine.info.context_length)
-                pace = Pace(label, sum(checked.values()), engine.usage, self._progress)
+                most_tokens, before = sum(checked.values()), engine.usage.decoded_tokens
+                pace = Pace(label, most_tokens, engine.usage, self._progress)
                 self._generate(engine, backlogs, recorder, pace)
+                decoded = engine.usage.decoded_tokens - before
+                if engine.info.kind == "server" and decoded > most_tokens:
+                    self._notices.append(_overrun_notice(decoded, most_tokens))
         except ThinkledgerError as error:
             state = "failed"
             if stored := recorder.added.total():
@@ -185,6 +189,14 @@ def _jobs(backlogs: Sequence[Backlog]) -> Iterator[tuple[Backlog, Job]]:
         for backlog, problem in zip(backlogs, problems, strict=True):
             if problem is not None:
                 yield from ((backlog, job) for job in backlog.jobs(problem))
+
+
+def _overrun_notice(decoded_tokens: int, most_tokens: int) -> Notice:
+    return Notice(
+        "budget-not-enforced",
+        f"The budgets were not enforced by the server: it generated {decoded_tokens:,} tokens where at most"
+        f" {most_tokens:,} were asked for. Each reply was cut to its budget here, so the scores hold.",
+    )
 
 
 def _changed_notice(backlog: Backlog) -> Notice:
