@@ -127,3 +127,39 @@ def test_llama_cpp_goes_on_where_other_tokens_spell_a_stop_token(server, opened)
         ([4], 5),
         ([4, 7, 8], 3),
     ]
+
+
+@pytest.fixture
+def bare(server):
+    """A vLLM server behind a proxy that passes on nothing but generation and the tokenizer."""
+    server.routes["/tokenize"] = lambda body: {
+        "tokens": ids(body.get("prompt") or rendered(body["messages"])),
+        "max_model_len": 512,
+    }
+    server.routes["/detokenize"] = lambda body: {"prompt": text(body["tokens"])}
+    return server
+
+
+def test_a_reply_that_stops_on_ordinary_text_cuts_no_other(bare, opened):
+    bare.answer(COMPLETIONS, choice(ids("{1}"), "stop"), choice(ids("{1}+{2}"), "stop"))
+    engine = opened("any", "server", base_url=bare.url)
+    replies = [complete_all(engine, [TokenRequest((4,), 9)])[0] for _ in range(2)]
+    assert [(text(one.token_ids), one.finish) for one in replies] == [("{1}", "end"), ("{1}+{2}", "end")]
+    assert engine.end_ids == {END}
+
+
+def test_the_tokenizer_tells_the_context_and_which_names_are_served(bare, opened):
+    bare.answer("/v1/models", {"data": [{"id": "org/model"}]})
+    assert opened("alias", "server", base_url=bare.url).info.context_length == 512
+    bare.answer("/tokenize", (404, {"error": {"message": "The model does not exist."}}, {}))
+    with pytest.raises(ThinkledgerError, match="Did you mean 'org/model'"):
+        opened("org/modle", "server", base_url=bare.url)
+
+
+def test_llama_cpp_is_recognised_by_its_tokenizer_alone(server, opened):
+    server.routes["/tokenize"] = lambda body: {"tokens": ids(body.get("content", ""))}
+    server.routes["/detokenize"] = lambda body: {"content": text(body["tokens"])}
+    server.routes["/apply-template"] = lambda body: {"prompt": rendered(body["messages"])}
+    server.answer("/completion", {"tokens": [7, END], "stop_type": "eos"})
+    engine = opened("tiny", "server", base_url=server.url)
+    assert complete_all(engine, [TokenRequest((4,), 5)]) == [TokenCompletion((7, END), "end")]

@@ -8,7 +8,7 @@ from pathlib import PureWindowsPath
 from typing import Any, NamedTuple
 
 from thinkledger.runs.engines.interface import EngineError, Message, TokenRequest
-from thinkledger.runs.engines.remote.client import Client, Hiccup
+from thinkledger.runs.engines.remote.client import Client, Hiccup, Refusal
 from thinkledger.runs.engines.token_requests import scope_salt
 from thinkledger.schema.errors import unknown_name
 
@@ -40,16 +40,16 @@ class Stretch(NamedTuple):
 class OpenAIStyle:
     """vLLM and SGLang."""
 
-    def __init__(self, client: Client, root: str, model: str, cards: list[Fields]) -> None:
+    def __init__(
+        self, client: Client, root: str, model: str, cards: list[Fields], context_length: int | None
+    ) -> None:
         self._client, self._root, self._model = client, root, model
-        by_name = {str(card.get("id")): card for card in cards}
-        if by_name and model not in by_name:
-            raise unknown_name(f"model at {client.address}", model, by_name)
-        card = by_name.get(model, {})
+        card = next((card for card in cards if card.get("id") == model), {})
         server = "sglang" if card.get("owned_by") == "sglang" else "vllm"
         version_path = "/server_info" if server == "sglang" else "/version"
         version = client.call_if_offered(root + version_path, lambda reply: (reply or {}).get("version"))
-        self.served = Served(server, card.get("root") or model, version, card.get("max_model_len"))
+        context_length = card.get("max_model_len") or context_length
+        self.served = Served(server, card.get("root") or model, version, context_length)
 
     def render(self, messages: Sequence[Message], variables: Fields, open_turn: bool) -> tuple[int, ...]:
         fields = {"messages": messages, "add_generation_prompt": open_turn, "chat_template_kwargs": variables}
@@ -122,7 +122,7 @@ class LlamaCpp:
             "llama.cpp",
             weights=PureWindowsPath(properties.get("model_path") or model).name,  # Takes either separator.
             version=properties.get("build_info"),
-            context_length=properties["default_generation_settings"].get("n_ctx") or None,
+            context_length=properties.get("default_generation_settings", {}).get("n_ctx") or None,
             slots=properties.get("total_slots"),
             chat_template=properties.get("chat_template"),
             end_text=properties.get("eos_token") or "",
@@ -177,13 +177,37 @@ class LlamaCpp:
 
 
 def recognise(client: Client, model: str) -> OpenAIStyle | LlamaCpp:
+    """Only /tokenize has to answer: a proxy may pass on none of the pages that describe a server."""
     root = client.url.path.rstrip("/").removesuffix("/v1")
     cards = client.call_if_offered(f"{root}/v1/models", lambda reply: list(map(dict, reply["data"]))) or []
-    if not any(card.get("owned_by") in ("vllm", "sglang") for card in cards):
-        properties = client.call_if_offered(f"{root}/props", lambda reply: reply)
-        if isinstance(properties, dict) and "default_generation_settings" in properties:
+    owners, properties = {card.get("owned_by") for card in cards}, {}
+    if not owners & {"vllm", "sglang"}:
+        properties = client.call_if_offered(f"{root}/props", lambda reply: dict(reply or {})) or {}
+        if "default_generation_settings" in properties or "llamacpp" in owners:
             return LlamaCpp(client, root, model, cards, properties)
-    return OpenAIStyle(client, root, model, cards)
+    tokenized = _try_tokenizer(client, root, model)
+    names = [str(card.get("id")) for card in cards]
+    # vLLM refuses a name that it does not serve. SGLang would answer with another model.
+    if names and model not in names and (tokenized is None or "sglang" in owners):
+        raise unknown_name(f"model at {client.address}", model, names)
+    if tokenized is None:
+        raise EngineError(
+            f"{client.address} has no /tokenize for {model}, as vLLM, SGLang and llama.cpp servers have."
+            " Check --base-url and --model, or pass --engine chat for an OpenAI-compatible chat service."
+        )
+    # llama.cpp reads `content`, and so finds nothing to tokenize.
+    if tokenized.get("tokens") == []:
+        return LlamaCpp(client, root, model, cards, properties)
+    return OpenAIStyle(client, root, model, cards, tokenized.get("max_model_len"))
+
+
+def _try_tokenizer(client: Client, root: str, model: str) -> Fields | None:
+    try:
+        return client.call(f"{root}/tokenize", {"model": model, "prompt": "Hello"}, dict)
+    except Refusal as refusal:
+        if refusal.status not in (404, 405, 501):
+            raise
+        return None
 
 
 def _sampling_fields(request: TokenRequest) -> Fields:

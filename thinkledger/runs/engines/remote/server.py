@@ -50,7 +50,6 @@ class ServerEngine(RemoteEngine[TokenRequest, TokenCompletion]):
         }
         self._encode = lru_cache(_REMEMBERED_CALLS)(self._dialect.encode)
         self._decode = lru_cache(_REMEMBERED_CALLS)(self._dialect.decode)
-        self._require_tokenizer()
         self._has_system_role = templates.has_system_role(self._render_text)
         self.end_ids = self._find_end_ids(served.end_text)
 
@@ -93,7 +92,7 @@ class ServerEngine(RemoteEngine[TokenRequest, TokenCompletion]):
             spent.decoded_tokens += len(stretch.token_ids)
             spent.prefill_tokens += stretch.prefill_tokens
             generated += stretch.token_ids
-            if stretch.ended_turn:
+            if stretch.ended_turn and _is_special(self.decode(generated[-1:])):
                 self.end_ids |= {generated[-1]}
             if completion := self._finished(request, generated, stretch):
                 return completion, spent
@@ -110,20 +109,11 @@ class ServerEngine(RemoteEngine[TokenRequest, TokenCompletion]):
         if not last.hit_cap and len(generated) <= request.max_tokens:
             if request.stop_text:
                 finish = "stop"
+            elif last.ended_turn:
+                finish = "end"
             elif len(generated) < request.max_tokens:
                 return None
         return TokenCompletion(generated[: request.max_tokens], finish)
-
-    def _require_tokenizer(self) -> None:
-        try:
-            self.encode("Hello")
-        except Refusal as refusal:
-            if refusal.status not in (404, 405, 501):
-                raise
-            raise EngineError(
-                f"{self.client.address} has no /tokenize, so it is no vLLM, SGLang or llama.cpp server."
-                " Check --base-url, or pass --engine chat for an OpenAI-compatible chat service."
-            ) from None
 
     def _render_text(self, messages: Sequence[Message], open_turn: bool = True) -> str:
         try:
@@ -139,3 +129,9 @@ class ServerEngine(RemoteEngine[TokenRequest, TokenCompletion]):
             if closing := _SPECIAL_TOKEN.match(templates.text_after_answer(exchange)):
                 texts.append(closing[0])
         return frozenset(ids[0] for ids in map(self.encode, texts) if len(ids) == 1)
+
+
+def _is_special(token_text: str) -> bool:
+    """A reply may stop on a token of ordinary text. Taken for an end, it would cut all later replies."""
+    text = token_text.strip()
+    return not token_text or not text.isprintable() or bool(_SPECIAL_TOKEN.fullmatch(text))
