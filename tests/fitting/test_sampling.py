@@ -91,6 +91,15 @@ def test_enough_problems_overrule_the_prior(a, b):
     assert forecast.low < truth < forecast.high < forecast.low + 10
 
 
+def test_the_interval_holds_on_few_problems_of_an_unusual_spread():
+    rng = np.random.default_rng(0)
+    # For Beta(1, 9) rates, 9 / (9 + k) of the problems stay unsolved.
+    truth = 100 * (1 - 9 / (9 + 64))
+    counts = rng.binomial(8, rng.beta(1, 9, (60, 30)))
+    forecasts = [forecast_pass_at_k(np.full(30, 8), correct, [64])[0] for correct in counts]
+    assert np.mean([one.low <= truth <= one.high for one in forecasts]) >= 0.87
+
+
 def test_a_forecast_starts_from_what_was_seen_and_rises():
     correct = np.array([0, 0, 0, 1, 2, 8, 8, 8, 5, 0])
     values = [one.value for one in forecast_pass_at_k(np.full(10, 8), correct, [8, 9, 64, 10_000_000])]

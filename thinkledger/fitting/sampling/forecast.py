@@ -18,6 +18,8 @@ USUAL_EXPONENT = 0.2
 """The centre of the prior on a. docs/sampling.md says where it comes from."""
 # Weight and width in ln a of the prior's parts. The wide one lets data of another kind overrule the usual.
 _PRIOR_PARTS = ((0.95, 0.2), (0.05, 2.0))
+# The interval must also hold where a is unusual, which a few dozen problems cannot show.
+_INTERVAL_PRIOR_PARTS = ((0.3, 0.2), (0.7, 2.0))
 
 _A = np.exp(np.linspace(-5, 6, 221))[:, None]
 _B = np.exp(np.linspace(-5, 12, 171))[None, :]
@@ -31,11 +33,12 @@ def forecast_pass_at_k(n_samples: Ints, n_correct: Ints, ks: Sequence[int], seed
     """
     pairs, repeats = np.unique(np.column_stack([n_samples, n_correct]), axis=0, return_counts=True)
     n, correct = pairs.T
-    posterior = _posterior(n, correct, repeats).ravel()
+    likelihood = _likelihood(n, correct, repeats)
+    posterior, cautious = (_posterior(likelihood, parts) for parts in (_PRIOR_PARTS, _INTERVAL_PRIOR_PARTS))
     estimates = []
     for k in ks:
         rng = np.random.default_rng(seed)
-        drawn = rng.choice(posterior.size, _DRAWS, p=posterior)
+        drawn = rng.choice(cautious.size, _DRAWS, p=cautious)
         weights = rng.dirichlet(np.append(repeats, (PSEUDO_PROBLEM_WEIGHT,) * 2), _DRAWS)
         expected = np.where(n >= k, pass_at_k(n, correct, [k])[:, 0], correct > 0)
         simulated = np.tile(np.append(expected, (0, 1)), (_DRAWS, 1))
@@ -50,17 +53,23 @@ def forecast_pass_at_k(n_samples: Ints, n_correct: Ints, ks: Sequence[int], seed
     return estimates
 
 
-def _posterior(n: Ints, correct: Ints, repeats: Ints) -> Floats:
-    """Over the grid of a and b; flat in ln b."""
+def _posterior(likelihood: Floats, prior_parts: Sequence[tuple[float, float]]) -> Floats:
+    """Over the flattened grid of a and b. The prior is flat in ln b."""
     distance = np.log(_A / USUAL_EXPONENT)
-    prior = sum(weight / width * np.exp(-0.5 * (distance / width) ** 2) for weight, width in _PRIOR_PARTS)
+    prior = sum(weight / width * np.exp(-0.5 * (distance / width) ** 2) for weight, width in prior_parts)
+    density: Floats = (prior * likelihood).ravel()
+    return density / float(density.sum())
+
+
+def _likelihood(n: Ints, correct: Ints, repeats: Ints) -> Floats:
+    """Over the grid of a and b, as a share of its largest value."""
     right = (gammaln(_A + correct) - gammaln(_A)) @ repeats
     wrong = (gammaln(_B.T + n - correct) - gammaln(_B.T)) @ repeats
-    log_density = np.log(prior) + right[:, None] + wrong[None, :] + repeats.sum() * gammaln(_A + _B)
+    log_density = right[:, None] + wrong[None, :] + repeats.sum() * gammaln(_A + _B)
     for count in np.unique(n):
         log_density -= repeats[n == count].sum() * gammaln(_A + _B + count)
-    density: Floats = np.exp(log_density - log_density.max())
-    return density / float(density.sum())
+    likelihood: Floats = np.exp(log_density - log_density.max())
+    return likelihood
 
 
 def _chance_of_a_first_success(n: int, k: int) -> Floats:
