@@ -32,6 +32,21 @@ def standing_ids(ledger: Ledger) -> set[str]:
     return {identifier for (identifier,) in ledger.raw.execute("SELECT id FROM current_points")}
 
 
+def standing_versions(ledger: Ledger) -> dict[str, Point]:
+    """For each id, the point itself or the amendment that stands for it. Retracted ones have none."""
+    points, standing = {point.id: point for point in every_point(ledger)}, standing_ids(ledger)
+    successors = {one.point_id: one.replacement_id for one in select_records(ledger, Correction)}
+    versions = {}
+    for identifier in points:
+        latest: str | None = identifier
+        # Each step leads to a point that was corrected later or stands, so this ends.
+        while latest is not None and latest not in standing:
+            latest = successors[latest]
+        if latest is not None:
+            versions[identifier] = points[latest]
+    return versions
+
+
 def amend_point(ledger: Ledger, point: Point, changes: Mapping[str, Any], reason: str) -> str:
     """Supersede a point by a copy with `changes`, and return the copy's id."""
     with ledger.transaction():

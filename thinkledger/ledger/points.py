@@ -44,7 +44,7 @@ def insert_points(ledger: Ledger, points: Iterable[Point]) -> Stored:
     earlier = set(known)
     new, ids = [], []
     for given in points:
-        point = _renamed(given, names.register)
+        point = renamed_point(given, names.register)
         fingerprint = point.fingerprint()
         if fingerprints.get(point.id) == fingerprint:
             identifier = point.id
@@ -82,7 +82,7 @@ def stored_points(ledger: Ledger) -> list[Point]:
         points = select_records(ledger, Point, "current_points")
     distinct: dict[str, Point] = {}
     for point in points:
-        renamed = _renamed(point, names.resolve)
+        renamed = renamed_point(point, names.resolve)
         # An alias added later can show two rows to be one fact.
         distinct.setdefault(point.id if renamed is point else renamed.fingerprint(), renamed)
     return list(distinct.values())
@@ -91,10 +91,10 @@ def stored_points(ledger: Ledger) -> list[Point]:
 def every_point(ledger: Ledger) -> list[Point]:
     """Retracted and superseded points too, under today's names and in the order of storing."""
     names = Names(ledger)
-    return [_renamed(point, names.resolve) for point in select_records(ledger, Point)]
+    return [renamed_point(point, names.resolve) for point in select_records(ledger, Point)]
 
 
-def _renamed(point: Point, name_of: Callable[[NameKind, str], str]) -> Point:
+def renamed_point(point: Point, name_of: Callable[[NameKind, str], str]) -> Point:
     model, benchmark = name_of("model", point.model), name_of("benchmark", point.benchmark)
     if (model, benchmark) == (point.model, point.benchmark) and point.series:
         return point

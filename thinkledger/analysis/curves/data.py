@@ -80,18 +80,30 @@ class CurveData:
 def choose_series(
     ledger: Ledger, series: str | Series | None, model: str | None, benchmark: str | None, run: str | None
 ) -> Series:
-    """A series by its id, or else the token curve of the one run that matches."""
+    """A series by its id, or else the one run's token curve or the one published curve that matches."""
     if isinstance(series, Series):
         return series
     if series is not None:
         if model or benchmark or run:
             raise ThinkledgerError("--series names one curve already. Drop --model, --benchmark and --run.")
         return load_series(ledger, series)
+    if run is None and (model or benchmark):
+        points = load_points(ledger, model=model, benchmark=benchmark)
+        if points and all(point.run_id is None for point in points):
+            return _the_published_curve(group_series(points))
     chosen = find_run(ledger, run=run, model=model, benchmark=benchmark)
     curves = group_series(point for point in load_points(ledger) if point.run_id == chosen.id)
     if not curves:
         raise ThinkledgerError(f"Run {chosen.name!r} has no attempts yet. Run its sweep again to get some.")
     return next((curve for curve in curves if curve.proxy == "C_tok"), curves[0])
+
+
+def _the_published_curve(matches: list[Series]) -> Series:
+    curves = [one for one in matches if len(one.points) > 1] or matches
+    if len(curves) > 1:
+        listing = "".join(f"\n  --series {one.id}" for one in curves[:20])
+        raise ThinkledgerError(f"{len(curves)} series match. Choose one:{listing}")
+    return curves[0]
 
 
 @dataclass

@@ -9,12 +9,13 @@ from thinkledger.ledger.connection import Ledger
 from thinkledger.ledger.export.restore import restore
 from thinkledger.ledger.ingest.doubts import doubts
 from thinkledger.ledger.ingest.reading import Pending, read_file
+from thinkledger.ledger.ingest.restating import add_or_complete
 from thinkledger.ledger.ingest.runs import place_run
 from thinkledger.ledger.ingest.staging import open_staging
 from thinkledger.ledger.ingest.verdicts import grade_staged, store_verdicts
 from thinkledger.ledger.literature import load_literature
 from thinkledger.ledger.names import Names
-from thinkledger.ledger.points import add_points
+from thinkledger.ledger.points import renamed_point
 from thinkledger.ledger.readers.columns import Choices, ColumnReading
 from thinkledger.ledger.readers.synonyms import SYNONYMS
 from thinkledger.schema.attempts import Grader
@@ -100,7 +101,7 @@ def _store(ledger: Ledger, pending: Pending, grading: GradingMode) -> tuple[Inge
         added, given = stored.added, len(stored.ids)
     if pending.points:
         try:
-            added, given = add_points(ledger, pending.points).added, len(pending.points)
+            (added, notices), given = add_or_complete(ledger, pending.points), len(pending.points)
         except ThinkledgerError as error:
             raise ThinkledgerError(f"{pending.name}: {error} Nothing was added.") from error
     if pending.prices:
@@ -120,16 +121,7 @@ def _store(ledger: Ledger, pending: Pending, grading: GradingMode) -> tuple[Inge
 
 def _series_ids(ledger: Ledger, pending: Pending) -> list[str]:
     names = Names(ledger)
-    renamed = (
-        point.model_copy(
-            update={
-                "model": names.resolve("model", point.model),
-                "benchmark": names.resolve("benchmark", point.benchmark),
-            }
-        )
-        for point in pending.points
-    )
-    return list(dict.fromkeys(point.series_id for point in renamed))
+    return list(dict.fromkeys(renamed_point(point, names.resolve).series_id for point in pending.points))
 
 
 def _unused_values(pending: Sequence[Pending], choices: Choices) -> Iterator[Notice]:

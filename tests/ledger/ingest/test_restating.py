@@ -1,0 +1,46 @@
+import pytest
+
+TABLE = "source_id,model,benchmark,grade,proxy,proxy_value,score\n" + "".join(
+    f"paper,m,b,A1,C_tok,{tokens},{score}\n" for tokens, score in [(100, 10), (200, 2), (400, 30), (800, 35)]
+)
+
+
+def curve(cli, *columns):
+    return [tuple(row[column] for column in ("score", *columns)) for row in cli.json("points")["rows"]]
+
+
+def outcome(result):
+    return result["added"], result["unchanged"], [warning["code"] for warning in result["warnings"]]
+
+
+@pytest.fixture
+def table(cli, write):
+    file = write(TABLE)
+    cli("ingest", file)
+    return file
+
+
+def test_more_details_amend_the_points_and_keep_their_corrections(cli, table):
+    ids = [row["id"] for row in cli.json("points")["rows"]]
+    cli("amend", ids[1], "--score", 20, "--reason", "A digit was lost")
+    cli("retract", ids[3], "--reason", "Another model")
+    again = ("ingest", table, "--set", "exact_location=Table 2", "--set", "n_problems=100")
+    assert outcome(cli.json(*again)) == (3, 1, ["details-added"])
+    assert outcome(cli.json(*again)) == outcome(cli.json("ingest", table)) == (0, 4, [])
+    assert curve(cli, "exact_location", "n_problems") == [(score, "Table 2", 100) for score in (10, 20, 30)]
+    assert cli.json("fit", "--model", "m")["n"] == 3
+
+
+def test_fewer_details_add_nothing(cli, write):
+    cli("ingest", write(TABLE), "--set", "notes=read twice")
+    assert outcome(cli.json("ingest", write(TABLE))) == (0, 4, [])
+
+
+@pytest.mark.parametrize(("old", "new"), [("200,2\n", "200,20\n"), ("A1,C_tok,200", "B,C_tok,200")])
+def test_a_row_that_differs_is_added_with_a_warning(cli, write, table, old, new):
+    assert outcome(cli.json("ingest", write(TABLE.replace(old, new)))) == (1, 3, ["looks-repeated"])
+
+
+def test_another_source_is_no_repeat(cli, write, table):
+    assert outcome(cli.json("ingest", write(TABLE.replace("paper", "blog")))) == (4, 0, [])
+    assert "--series blog/m/b/tokens" in cli.refusal("fit", "--model", "m")
