@@ -23,7 +23,7 @@ from thinkledger.schema.notices import Notice
 from thinkledger.schema.progress import Progress, silent
 
 CHART_SUFFIXES = (".svg", ".png", ".pdf", ".json")
-_PNG_SCALE = 3
+_PNG_SCALE = 2
 
 
 @dataclass(frozen=True)

@@ -148,7 +148,7 @@ def _doubts(replay: Replay, assumed_probe_tokens: float | None, shown: Sequence[
         yield Notice("no-probes", message)
     if assumed_probe_tokens is not None:
         message = f"The probes' own cost is not recorded; each is charged {assumed_probe_tokens:g} tokens."
-        yield Notice("assumed-probe-cost", f"{message} Set it with --probe-tokens.")
+        yield Notice("assumed-probe-cost", f"{message} `allocate --probe-tokens` sets it.")
     if replay.probes and attempts.run.origin == "import" and attempts.full_budget != NATURAL:
         yield Notice(
             "assumed-one-trace",

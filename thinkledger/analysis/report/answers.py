@@ -109,5 +109,6 @@ def _subject(series: Series, chosen_model: str | None) -> str:
     way = "More thinking"
     if series.proxy == "C_samp":
         way = "More samples" + (f" of up to {point.budget:,} tokens" if point.budget else "")
+        way += " of natural length" if point.budget_label == NATURAL else ""
         way += ", with a verifier" if needs_verifier(point) else ""
     return way if series.model == chosen_model else f"{way}, as seen on {short_name(series.model)}"

@@ -57,7 +57,12 @@ def ranking_figures(scope: Scope) -> Iterator[Figure]:
 def _ranking_doubts(points: Sequence[Point], contamination: str | None) -> Iterator[Notice]:
     if contamination:
         yield Notice("contaminated", contamination)
-    if len(metrics := sorted({metric_family(point) for point in points if samples_of(point) == 1})) > 1:
+    # With one sample, pass@k and a vote are plain accuracy.
+    families = {metric_family(point) for point in points if samples_of(point) == 1 and not point.measured}
+    if (
+        len(metrics := sorted({"accuracy" if name in ("pass@k", "majority") else name for name in families}))
+        > 1
+    ):
         yield Notice("mixed-metrics", f"The scores are of several metrics: {', '.join(metrics[:6])}.")
 
 

@@ -118,8 +118,9 @@ def smaller_model_figures(scope: Scope) -> Iterator[Figure]:
 def _lead_words(size: float, spans: Sequence[Span]) -> str:
     if not spans:
         return f"The {size:g}B model leads nowhere in the range that both cover."
-    ranges = ", ".join(f"{span.start:,.0f}–{span.end:,.0f}" for span in spans[:3])
-    return f"The {size:g}B model leads at {ranges}{' and more' if spans[3:] else ''} tokens."
+    rounded = ((float(f"{span.start:.3g}"), float(f"{span.end:.3g}")) for span in spans[:3])
+    ranges = ", ".join(f"{start:,.0f}–{end:,.0f}" for start, end in rounded)
+    return f"The {size:g}B model leads at about {ranges}{' and more' if spans[3:] else ''} tokens."
 
 
 def model_type_figures(scope: Scope) -> Iterator[Figure]:

@@ -106,17 +106,23 @@ def _rows(lines: Sequence[Line], colours: Sequence[str]) -> dict[str, list[Row]]
     rows: dict[str, list[Row]] = {
         name: [] for name in ("points", "paths", "bars", "bands", "curves", "levels")
     }
+    longest = max(len(line.marks) for line in lines)
+    dense = longest > _DENSE
     for line, colour in zip(lines, colours, strict=True):
-        key, dense = _key(line), len(line.marks) > _DENSE
-        size = {"size": 9 if len(line.marks) > 3 * _DENSE else 22} if dense else {}
-        rows["points"] += [_hovered(mark, line, colour) | size for mark in line.marks if mark.origin]
+        key = _key(line)
+        for mark in line.marks:
+            if mark.origin:
+                # A published marker must stay large enough for its shape to be read.
+                small = {"size": 9 if longest > 3 * _DENSE else 22} if dense and mark.origin.measured else {}
+                rows["points"].append(_hovered(mark, line, colour) | small)
         rows["levels"] += [_hovered(mark, line, colour) for mark in line.levels]
         # A line of one point draws nothing, and still has its place in the legend.
         joined = line.marks[:1] if line.stroke == "none" else line.marks
         rows["paths"] += [
             {"x": mark.x, "y": mark.y, "low": None, "high": None, "key": key} for mark in joined
         ]
-        rows["bands" if dense and line.stroke != "none" else "bars"] += _intervals(line.marks, key, colour)
+        banded = dense and line.stroke != "none" and len(line.marks) > 1
+        rows["bands" if banded else "bars"] += _intervals(line.marks, key, colour)
         if line.curve:
             fitted = {} if any(mark.origin for mark in line.curve.marks) else {"fitted": True}
             rows["bands"] += [row | fitted for row in _intervals(line.curve.marks, f"{key} curve", colour)]

@@ -27,7 +27,7 @@ COLOURS = (
     "#332288",
     "#56b4e9",
     "#882255",
-    "#999933",
+    "#666633",
 )
 SEQUENTIAL = ("#d5e9f8", "#8ec3e6", "#2f89c0", "#0a3d66")
 CATEGORIES = ("#88ccee", "#eecc66", "#ee99aa", "#99ddbb", "#bbaadd", "#dddddd")
