@@ -21,6 +21,7 @@ from thinkledger.analysis.report.marks import (
     points_of,
     proxy_axis,
     score_axis,
+    short_name,
     title,
     variant_order,
 )
@@ -155,8 +156,14 @@ def _parted(
 
 
 def _shared_words(scope: Scope, panel: Sequence[Series]) -> str:
+    one_model = len({one.model for one in panel}) == 1
     traits = (
-        (_source(one), scope.book.describe(one.model).family, one.points[0].method, one.points[0].style)
+        (
+            _source(one),
+            short_name(one.model) if one_model else scope.book.describe(one.model).family,
+            one.points[0].method,
+            one.points[0].style,
+        )
         for one in panel
     )
     return ", ".join(values[0] for values in zip(*traits, strict=True) if values[0] and len(set(values)) == 1)

@@ -59,10 +59,8 @@ def _ranking_doubts(points: Sequence[Point], contamination: str | None) -> Itera
         yield Notice("contaminated", contamination)
     # With one sample, pass@k and a vote are plain accuracy.
     families = {metric_family(point) for point in points if samples_of(point) == 1 and not point.measured}
-    if (
-        len(metrics := sorted({"accuracy" if name in ("pass@k", "majority") else name for name in families}))
-        > 1
-    ):
+    metrics = sorted({"accuracy" if name in ("pass@k", "majority") else name for name in families})
+    if len(metrics) > 1:
         yield Notice("mixed-metrics", f"The scores are of several metrics: {', '.join(metrics[:6])}.")
 
 

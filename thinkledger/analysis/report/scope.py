@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass
 from functools import cached_property
 
-from thinkledger.analysis.curves.data import MOST_OVER_BUDGET_PERCENT, CurveReader
+from thinkledger.analysis.curves.data import CurveReader, budget_ignored
 from thinkledger.analysis.deployment.candidates import gather_candidates
 from thinkledger.analysis.deployment.limits import Limits
 from thinkledger.analysis.deployment.options import Candidates
@@ -93,9 +93,7 @@ class Scope:
     def sound_series(self) -> list[Series]:
         """Less what enters no summary: disputed points, and those whose budget was not enforced."""
         points = (point for series in self.series for point in series.points if not point.disputed)
-        return group_series(
-            point for point in points if (point.over_budget_percent or 0) <= MOST_OVER_BUDGET_PERCENT
-        )
+        return group_series(point for point in points if not budget_ignored(point))
 
     @cached_property
     def benchmarks(self) -> dict[str, list[Point]]:
