@@ -88,7 +88,7 @@ def test_the_answer_is_found(grade, response, gold, rule):
         ("The answer is not 5.", "5", "wrong"),
         ("The answer is between 5 and 6.", "6", "wrong"),
         ("The answer is 5, 6 or maybe 8.", "5", "wrong"),
-        ("The answer is 5 times 6.", "5", "wrong"),
+        ("The answer is 5 times 6.", "5", "no-answer"),
         ("The answer is 2x.", "2", "wrong"),
         (r"We get $\sqrt{2}$.", "2", "wrong"),
         (r"We get $x^2$.", "2", "wrong"),
@@ -212,3 +212,25 @@ def test_a_gold_option_may_be_a_small_letter():
     with Grader() as grader:
         verdicts = grader.grade_all([Submission(text, Problem("p", "b")) for text in said])
     assert [verdict.status for verdict in verdicts] == ["correct", "correct", "wrong"]
+
+
+@pytest.mark.parametrize(
+    ("response", "gold", "status"),
+    [
+        ("The final answer is: 3 times 3 equals: 9", "9", "correct"),
+        ("The final answer is: 3 times 3 is equal to 9.", "9", "correct"),
+        ("The final answer is: 20 + 22 makes 41", "42", "wrong"),
+        ("The final answer is: 20 + 22", "42", "no-answer"),
+        (r"The final answer is $6 \times 7$", "42", "no-answer"),
+        (r"The final answer is \boxed{20 + 22}", "42", "correct"),
+        ("The final answer is 3/4", "0.75", "correct"),
+        ("The capital of France is Paris.", "Paris", "correct"),
+        ("The final answer is: Paris is the capital of France.", "Paris", "correct"),
+        ("The capital of France is not Paris.", "Paris", "wrong"),
+        ("The capital is Lyon or Paris.", "Paris", "wrong"),
+        ("Paris is not the capital.", "Paris", "wrong"),
+        ("The sky is blue.", "The sky is blue", "correct"),
+    ],
+)
+def test_answers_in_a_small_models_sentences(grade, response, gold, status):
+    assert grade(response, gold).status == status

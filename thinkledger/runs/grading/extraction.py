@@ -48,6 +48,12 @@ _CLAUSE = re.compile(
 _REVIEW = re.compile(r"(?:in)?(?:correct|valid|consistent)|right|wrong|reasonable|the same", re.IGNORECASE)
 _VAGUE = re.compile(r"not\b|between\b|(?:less|more|fewer|greater|larger|smaller) than\b")
 _GOES_ON = re.compile(r"(?:, ?\d+)*,? or\b|(?:, ?\d+){2}| ?[+*/^] ?(?:$|[\d(])| (?:to|plus|minus|times) \d")
+_SUM = r"-?\$?[\d.,]+(?: ?(?:[-+*×÷]|x |\\times|plus|minus|times|(?:divided|multiplied) by) ?\$?[\d.,]+)+"
+_SAID_EQUALS = re.compile(rf"^({_SUM}) (?:is equal to|equals|is|was|makes|gives):? (?=-?\$?\d)")
+_UNFINISHED_SUM = re.compile(_SUM)
+_NAMING = re.compile(
+    r"(?:the|it|that|this)\b[^,;]*? (?:is|are|was|were):? (.+)|(.+?) (?:is|was) the .+", re.I
+)
 _TERM = r"(?:[\d./]*[a-z](?:\^\d)?|[\d./]+)"
 _STATED_EQUATION = re.compile(
     rf"\b(?:is|be):? (-?{_TERM}(?: ?[-+] ?{_TERM})* ?= ?-?{_TERM}(?: ?[-+] ?{_TERM})*?)\.?\s*$"
@@ -65,6 +71,12 @@ def find_math(text: str) -> Found | None:
         return Found(box.content, "box")
     if ends_in_open_box(text):
         return None
+    found = _unboxed(text)
+    # "The answer is 20 + 22" repeats the question, or was cut off before its result.
+    return None if found and _UNFINISHED_SUM.fullmatch(found.answer) else found
+
+
+def _unboxed(text: str) -> Found | None:
     if "####" in text and (marked := _HASHES.findall(text)) and _is_mathematics(marked[-1]):
         return Found(marked[-1], "phrase")
     for phrase, rest in statements(text):
@@ -101,6 +113,12 @@ def find_text(text: str) -> Found | None:
     return Found(whole, "phrase") if 0 < len(whole) <= _LONGEST_BARE_ANSWER and "\n" not in whole else None
 
 
+def named_in(sentence: str) -> str | None:
+    """`Paris` in "The capital is Paris" or "Paris is the capital"."""
+    found = _NAMING.fullmatch(sentence) if len(sentence) <= 2 * _LONGEST_BARE_ANSWER else None
+    return found[1] or found[2] if found else None
+
+
 def statements(text: str) -> Iterator[tuple[str, str]]:
     """Each answer phrase with what follows it, last first."""
     lowered = text.lower()
@@ -134,6 +152,7 @@ def _stated_value(rest: str, *, labelled: bool) -> str | None:
     """The value that follows an answer phrase. After a bare `Answer:`, a whole solution may follow."""
     if re.match(r"(?:1[.)]|Step 1\b) *\D.*\n+\s*\S", rest):
         return None
+    rest = _SAID_EQUALS.sub(r"\1 = ", rest)
     sentence = _sentence(rest)
     if _REVIEW.match(sentence):
         return None

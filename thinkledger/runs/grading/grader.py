@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Self
 
 from thinkledger.runs.grading.comparison import compare
-from thinkledger.runs.grading.extraction import Found, find_math, find_text
+from thinkledger.runs.grading.extraction import Found, find_math, find_text, named_in
 from thinkledger.runs.grading.golds import answer_type_of, bare_gold
 from thinkledger.runs.grading.maths.readings import read_answer
 from thinkledger.runs.grading.options import find_choice, find_yes_or_no
@@ -71,6 +71,8 @@ class Grader:
             return self._no_answer._replace(extraction=rule)
         if answer_type in ("math", "text"):
             status = compare(answer, gold, self._prover)
+            if answer_type == "text" and status == "wrong" and (named := named_in(answer)):
+                answer, status = named, compare(named, gold, self._prover)
             return Verdict(status, answer, read_answer(answer).canonical, rule, self.version)
         chosen = _extract(answer, answer_type, choices) if rule == "given" else Found(answer, rule)
         if chosen is None:
