@@ -151,9 +151,9 @@ def test_the_key_reaches_the_server_and_nothing_else(server, cli, db, monkeypatc
         ("https://openrouter.ai/api/v1", "", "OPENROUTER_API_KEY"),
         ("http://api.openai.com/v1", "", "THINKLEDGER_API_KEY"),
         ("https://api.openai.com.example.org/v1", "", "THINKLEDGER_API_KEY"),
-        ("http://127.0.0.1:8000/v1", "", "THINKLEDGER_API_KEY"),
-        ("http://127.0.0.1:8000", "http://127.0.0.1:8000/v1", "OPENAI_API_KEY"),
-        ("http://127.0.0.1:8001", "http://127.0.0.1:8000/v1", "THINKLEDGER_API_KEY"),
+        ("http://127.0.0.1:8000/v1", "", "OPENAI_API_KEY"),
+        ("http://gpu.example:8000", "http://gpu.example:8000/v1", "OPENAI_API_KEY"),
+        ("http://gpu.example:8001", "http://gpu.example:8000/v1", "THINKLEDGER_API_KEY"),
     ],
 )
 def test_a_providers_key_serves_its_own_host_alone(monkeypatch, url, paired, variable):

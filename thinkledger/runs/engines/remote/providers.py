@@ -93,4 +93,8 @@ def key_variable(spec: EngineSpec, url: httpx.URL) -> str:
         usual = "OPENAI_API_KEY"
     if usual and (os.environ.get(usual) or not os.environ.get(OWN_KEY_VARIABLE)):
         return usual
+    # People keep the key of a server on their own machine there, as OpenAI's client expects.
+    on_this_machine = url.host in ("127.0.0.1", "localhost", "::1")
+    if on_this_machine and os.environ.get("OPENAI_API_KEY") and not os.environ.get(OWN_KEY_VARIABLE):
+        return "OPENAI_API_KEY"
     return OWN_KEY_VARIABLE
