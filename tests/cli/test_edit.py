@@ -56,8 +56,10 @@ def test_a_bad_point_is_refused_and_leaves_no_ledger(cli, arguments, said):
 
 def test_amend_supersedes_and_history_tells_the_whole_chain(cli):
     first, other = add(cli), add(cli, "--series", "other")
-    second = cli.json("amend", first[:6], "--score", "57%", "--reason", "misread")["id"]
-    third = cli.json("amend", second, "--proxy-value", "2048", "--grade", "B", "--reason", "axis")["id"]
+    second = cli.json("amend", first[:6], "--score", "57%", "--reason", "misread")["rows"][0]["id"]
+    third = cli.json("amend", second, "--proxy-value", "2048", "--grade", "B", "--reason", "axis")["rows"][0][
+        "id"
+    ]
     cli("retract", other, "--reason", "unrelated")
     assert standing(cli, "id", "score", "proxy_value", "budget", "uncertainty") == [
         (third, 57, 2048, 2048, 2)
@@ -74,8 +76,10 @@ def test_amend_supersedes_and_history_tells_the_whole_chain(cli):
 
 def test_amending_back_restores_the_first_point(cli):
     first = add(cli)
-    second = cli.json("amend", first, "--score", "57", "--reason", "misread")["id"]
-    assert cli.json("amend", second, "--score", "50", "--reason", "no, it was right")["id"] == first
+    second = cli.json("amend", first, "--score", "57", "--reason", "misread")["rows"][0]["id"]
+    assert (
+        cli.json("amend", second, "--score", "50", "--reason", "no, it was right")["rows"][0]["id"] == first
+    )
     assert standing(cli, "id") == [(first,)]
 
 
@@ -145,3 +149,30 @@ def test_rows_that_an_alias_made_one_fact_are_retracted_together(cli):
     cli("alias", "em", "m")
     cli("retract", identifier, "--reason", "wrong")
     assert standing(cli, "id") == []
+
+
+def test_several_points_are_corrected_together_or_not_at_all(cli):
+    words = ("add", "--model", "m", "--benchmark", "b", "--grade", "A1", "--score")
+    ids = [cli.json(*words, score)["id"] for score in (10, 20, 30)]
+    assert "p0000000" in cli.refusal("retract", ids[0], "p0000000", "--reason", "wrong table")
+    amended = cli.json("amend", *ids[:2], "--exact-location", "Table 2", "--reason", "found it")["rows"]
+    assert [row["former_id"] for row in amended] == ids[:2]
+    cli("retract", amended[0]["id"], ids[2], "--reason", "wrong table")
+    assert [(row["score"], row["exact_location"]) for row in cli.json("points")["rows"]] == [(20, "Table 2")]
+
+
+def test_an_amended_point_keeps_its_place_in_a_printed_table(cli):
+    words = ("add", "--model", "m", "--benchmark", "AIME24", "--grade", "A1", "--proxy", "C_tok")
+    ids = [
+        cli.json(*words, "--proxy-value", tokens, "--score", tokens / 10)["id"] for tokens in (100, 200, 300)
+    ]
+    cli("amend", ids[0], "--score", 13.3, "--reason", "misread")
+    lines = cli("export", "-o", "-", "--format", "markdown").stdout.splitlines()[2:]
+    assert [line.split(" | ")[7] for line in lines] == ["13.3", "20", "30"]
+    assert cli.json("fit", "--model", "m")["interval_method"] == "propagated-errors"
+
+
+def test_ties_are_not_denied_where_they_cannot_be_judged(cli):
+    for model, score in (("one", 50), ("other", 49.9)):
+        cli("add", "--model", model, "--benchmark", "b", "--grade", "A1", "--score", score)
+    assert "nor its ties can be judged" in cli.json("recommend")["reason"]

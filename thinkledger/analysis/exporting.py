@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from thinkledger.analysis.evidence import load_points
+from thinkledger.analysis.evidence import group_series, load_points
 from thinkledger.ledger.connection import Ledger
 from thinkledger.ledger.export import tables
 from thinkledger.ledger.export.attempts import holds_counts, write_attempts
@@ -56,6 +56,8 @@ def export_points(
         raise ThinkledgerError(
             "No point meets all of these filters, so nothing was written. Drop one of them."
         )
+    if format in ("markdown", "latex"):
+        points = [point for curve in group_series(points) for point in curve.points]
     with output_stream(path, ledger) as stream:
         if format == "jsonl":
             write_records(stream, ledger, points, whole=whole)

@@ -93,7 +93,10 @@ class Rates:
             return f"The size of {name} is not known. Ingest a row for it with a parameters_billion column."
         if currency == "usd" and not self.by_the_hour:
             return f"{name} has no price. Set one: `thinkledger prices --model '{name}' --output-price USD`."
-        return f"{name} has no latency profile. Measure one with `thinkledger profile-latency`."
+        return (
+            f"{name} has no latency profile. Measure one with `thinkledger profile-latency --model '{name}'`,"
+            " or `thinkledger alias` the name under which you did."
+        )
 
 
 class RateBook:

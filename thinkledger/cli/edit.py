@@ -76,15 +76,15 @@ def add(db: str | None, as_json: bool, **flags: Any) -> None:
 
 
 @click.command()
-@click.argument("point_id", metavar="ID")
+@click.argument("point_ids", metavar="ID...", nargs=-1, required=True)
 @_columns
 @reason
 @options.db
 @options.as_json
-def amend(point_id: str, reason: str, db: str | None, as_json: bool, **flags: Any) -> None:
-    """Supersede a point by a corrected copy. The old one stays in the history.
+def amend(point_ids: tuple[str, ...], reason: str, db: str | None, as_json: bool, **flags: Any) -> None:
+    """Supersede points by corrected copies. The old ones stay in the history.
 
-    ID is the point's id, or its first characters. An empty value clears a column, and --set disputed=WHY
+    An ID is a point's id, or its first characters. An empty value clears a column, and --set disputed=WHY
     marks the point as disputed.
 
     \b
@@ -97,20 +97,20 @@ def amend(point_id: str, reason: str, db: str | None, as_json: bool, **flags: An
 
     typed = _typed(flags)
     with open_ledger(db) as ledger:
-        result = amend_by_hand(ledger, point_id, typed, reason=reason)
+        result = amend_by_hand(ledger, point_ids, typed, reason=reason)
     emit(result, as_json, show_corrected)
 
 
 @click.command()
-@click.argument("point_id", metavar="ID")
+@click.argument("point_ids", metavar="ID...", nargs=-1, required=True)
 @reason
 @click.option("--undo", is_flag=True, help="Bring a retracted point back.")
 @options.db
 @options.as_json
-def retract(point_id: str, reason: str, undo: bool, db: str | None, as_json: bool) -> None:
-    """Take a point out of every result. It stays in the history.
+def retract(point_ids: tuple[str, ...], reason: str, undo: bool, db: str | None, as_json: bool) -> None:
+    """Take points out of every result. They stay in the history.
 
-    ID is the point's id, or its first characters. Ingesting the point again does not bring it back.
+    An ID is a point's id, or its first characters. Ingesting the point again does not bring it back.
 
     \b
     Example:
@@ -121,7 +121,7 @@ def retract(point_id: str, reason: str, undo: bool, db: str | None, as_json: boo
     from thinkledger.reports.text.editing import show_corrected
 
     with open_ledger(db) as ledger:
-        result = retract_by_hand(ledger, point_id, reason=reason, undo=undo)
+        result = retract_by_hand(ledger, point_ids, reason=reason, undo=undo)
     emit(result, as_json, show_corrected)
 
 

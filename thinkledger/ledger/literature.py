@@ -11,9 +11,9 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
-from thinkledger.ledger.catalog import add_observations, describe
+from thinkledger.ledger.catalog import add_observations, describe, descriptions
 from thinkledger.ledger.connection import Ledger
-from thinkledger.ledger.names import offer_aliases
+from thinkledger.ledger.names import Names, offer_aliases
 from thinkledger.ledger.points import Stored, add_points
 from thinkledger.ledger.tables import TABLE_NAMES, R
 from thinkledger.schema.catalog import Alias, Benchmark, Model, Price, PrintedFit, Source
@@ -84,3 +84,12 @@ def _implied(fields: dict[str, Any], sizes: dict[str, int | None]) -> dict[str, 
     elif fields.get("token_basis") == "mean":
         implied["mean_tokens"] = fields.get("proxy_value")
     return implied
+
+
+def known_benchmarks(ledger: Ledger) -> dict[str, Benchmark]:
+    """What the package knows of a benchmark holds even in a ledger without the bundled literature."""
+    names = Names(ledger)
+    known = {names.resolve("benchmark", benchmark.name): benchmark for benchmark in bundled(Benchmark)}
+    for name, stored in descriptions(ledger, Benchmark).items():
+        known[name] = known.get(name, stored).replace(**stored.model_dump(exclude_none=True))
+    return known

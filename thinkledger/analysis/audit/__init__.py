@@ -11,11 +11,10 @@ from thinkledger.analysis.audit.printed_fits import check_printed_fits
 from thinkledger.analysis.audit.provenance import contaminated, missing_provenance, unfitting_grades
 from thinkledger.analysis.evidence import group_series, load_points
 from thinkledger.analysis.prices import latest_prices, stale_prices
-from thinkledger.ledger.catalog import descriptions, observations
+from thinkledger.ledger.catalog import observations
 from thinkledger.ledger.connection import Ledger
-from thinkledger.ledger.literature import bundled
-from thinkledger.ledger.names import Names
-from thinkledger.schema.catalog import Benchmark, Price, PrintedFit
+from thinkledger.ledger.literature import known_benchmarks
+from thinkledger.schema.catalog import Price, PrintedFit
 from thinkledger.schema.errors import unknown_name
 from thinkledger.schema.results import Rows
 
@@ -37,7 +36,7 @@ def audit_ledger(
             raise unknown_name("audit code", code, CODES)
     points = load_points(ledger)
     published = [point for point in points if not point.measured]
-    every_series, benchmarks = group_series(points), _known_benchmarks(ledger)
+    every_series, benchmarks = group_series(points), known_benchmarks(ledger)
     printed_fits = observations(ledger, PrintedFit)
     prices = list(latest_prices(observations(ledger, Price)).values())
     chosen = None
@@ -61,12 +60,3 @@ def audit_ledger(
         findings = [finding for finding in findings if not ids.isdisjoint(finding.point_ids)]
     findings += [Finding("stale-price", (), notice.message) for notice in stale_prices(prices, today)]
     return Rows([finding for finding in findings if finding.code not in ignore], warnings)
-
-
-def _known_benchmarks(ledger: Ledger) -> dict[str, Benchmark]:
-    """What the package knows of a benchmark holds even in a ledger without the bundled literature."""
-    names = Names(ledger)
-    known = {names.resolve("benchmark", benchmark.name): benchmark for benchmark in bundled(Benchmark)}
-    for name, stored in descriptions(ledger, Benchmark).items():
-        known[name] = known.get(name, stored).replace(**stored.model_dump(exclude_none=True))
-    return known

@@ -18,11 +18,10 @@ from thinkledger.fitting.curves.resampling import (
     resample_problems,
 )
 from thinkledger.fitting.intervals import Z, mean_score
-from thinkledger.ledger.catalog import descriptions
 from thinkledger.ledger.connection import Ledger
+from thinkledger.ledger.literature import known_benchmarks
 from thinkledger.ledger.outcomes import load_outcomes
 from thinkledger.ledger.runs import find_run
-from thinkledger.schema.catalog import Benchmark
 from thinkledger.schema.errors import ThinkledgerError
 from thinkledger.schema.notices import Notice
 from thinkledger.schema.outcomes import Floats, RunAttempts
@@ -115,7 +114,7 @@ class CurveReader:
 
     def __post_init__(self) -> None:
         self.rates = RateBook(self.ledger)
-        self._benchmarks = descriptions(self.ledger, Benchmark)
+        self._benchmarks = known_benchmarks(self.ledger)
 
     def attempts(self, run_id: int) -> RunAttempts:
         if run_id not in self._attempts:

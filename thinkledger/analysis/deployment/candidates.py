@@ -5,8 +5,8 @@ from thinkledger.analysis.deployment.options import Candidates
 from thinkledger.analysis.deployment.published import published_candidates, usable_points
 from thinkledger.analysis.evidence import load_points
 from thinkledger.analysis.prices import RateBook
-from thinkledger.ledger.catalog import descriptions
 from thinkledger.ledger.connection import Ledger
+from thinkledger.ledger.literature import known_benchmarks
 from thinkledger.ledger.outcomes import load_outcomes
 from thinkledger.schema.catalog import Benchmark
 from thinkledger.schema.errors import ThinkledgerError
@@ -39,7 +39,7 @@ def gather_candidates(
 ) -> Candidates:
     """`points` come from `benchmark_points`. Runs and published points are never ranked together."""
     name, book = points[0].benchmark, RateBook(ledger)
-    benchmark = descriptions(ledger, Benchmark).get(name, Benchmark(name=name))
+    benchmark = known_benchmarks(ledger).get(name, Benchmark(name=name))
     if run_ids := sorted({point.run_id for point in points if point.run_id is not None}):
         runs = [load_outcomes(ledger, run_id) for run_id in run_ids]
         members, notices = measured_candidates(runs, book, deadline_seconds, seed)

@@ -44,6 +44,9 @@ def measured_candidates(
                 f"Left out the budgets of run {attempts.run.name!r} that half its problems or more lack."
             )
             notices.append(Notice("unfinished-run", message))
+        if attempts.run.state != "finished":
+            message = f"Run {attempts.run.name!r} is unfinished, and short replies finish first."
+            notices.append(Notice("unfinished-run", f"{message} Run its sweep again to complete it."))
         rates = book.of(attempts.run.model)
         for setting, option, doubts in _options(attempts, complete, rates, deadline_seconds, seed):
             shares = np.full(len(group.problems), np.nan)

@@ -32,6 +32,8 @@ def how_sure(
         sentence += f" (95% interval {low:.1f} to {high:.1f})"
     if f"{score:.1f}" != f"{option.score:.1f}":
         sentence += f", not the {option.score:.1f}% that it showed, as luck helps to pick a winner"
+    if not ties and low is None:
+        return f"{sentence}; without its number of problems, neither its error nor its ties can be judged."
     if not ties:
         return f"{sentence}; no other option is tied with it."
     others = "1 other option" if len(ties) == 1 else f"{len(ties):,} other options"

@@ -104,7 +104,7 @@ def recommendation_of(candidates: Candidates, limits: Limits, seed: int = 0) -> 
 
 
 def _nothing(unanswered: Recommendation, reason: str) -> Recommendation:
-    notice = Notice("nothing-fits", "No option meets the limits. Loosen them, or measure other options.")
+    notice = Notice("nothing-fits", "No option is known to meet the limits.")
     return replace(unanswered, reason=reason, warnings=[notice, *unanswered.warnings])
 
 

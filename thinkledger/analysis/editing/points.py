@@ -1,6 +1,6 @@
-"""Adding, amending and retracting one point."""
+"""Adding, amending and retracting points by hand."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -20,6 +20,7 @@ from thinkledger.schema.catalog import Benchmark, Model, Source
 from thinkledger.schema.errors import ThinkledgerError
 from thinkledger.schema.notices import Notice
 from thinkledger.schema.points import Point
+from thinkledger.schema.results import Rows
 
 # The column that names a thing → its record, that record's key, and the columns that describe it.
 _DESCRIBED: dict[str, tuple[Any, str, tuple[str, ...]]] = {
@@ -47,7 +48,6 @@ class Corrected:
     """After an amendment, that of the new point."""
     former_id: str
     point: Point
-    warnings: tuple[Notice, ...] = ()
 
 
 def add_by_hand(ledger: Ledger, typed: Mapping[str, str]) -> Added:
@@ -77,25 +77,42 @@ def add_by_hand(ledger: Ledger, typed: Mapping[str, str]) -> Added:
         )
 
 
-def amend_by_hand(ledger: Ledger, point_id: str, typed: Mapping[str, str], *, reason: str) -> Corrected:
+def amend_by_hand(
+    ledger: Ledger, point_ids: Sequence[str], typed: Mapping[str, str], *, reason: str
+) -> Rows[Corrected]:
+    """All of the points, or none."""
     if not typed:
         raise ThinkledgerError("There is nothing to change. Give a new value, as in --score 57.")
+    rows, warnings = [], []
     with ledger.transaction(), explaining_invalid_values():
-        point = find_point(ledger, point_id)
-        changes, warnings = read_changes(typed, point)
-        replacement = find_point(ledger, amend_point(ledger, point, changes, reason))
-    if replacement.disputed and "disputed" not in typed:
+        for point in _find_points(ledger, point_ids):
+            changes, notices = read_changes(typed, point)
+            replacement = find_point(ledger, amend_point(ledger, point, changes, reason))
+            rows.append(Corrected("amended", replacement.id, point.id, replacement))
+            warnings += notices
+    if "disputed" not in typed and any(row.point.disputed for row in rows):
         warnings.append(
-            Notice("disputed", "The point is still marked as disputed. --set disputed= clears that.")
+            Notice("disputed", "A point is still marked as disputed. --set disputed= clears that.")
         )
-    return Corrected("amended", replacement.id, point.id, replacement, tuple(warnings))
+    return Rows(rows, list(dict.fromkeys(warnings)))
 
 
-def retract_by_hand(ledger: Ledger, point_id: str, *, reason: str, undo: bool = False) -> Corrected:
+def retract_by_hand(
+    ledger: Ledger, point_ids: Sequence[str], *, reason: str, undo: bool = False
+) -> Rows[Corrected]:
+    """All of the points, or none."""
     with ledger.transaction(), explaining_invalid_values():
-        point = find_point(ledger, point_id)
-        (restore_point if undo else retract_point)(ledger, point, reason)
-    return Corrected("restored" if undo else "retracted", point.id, point.id, point)
+        points = _find_points(ledger, point_ids)
+        for point in points:
+            (restore_point if undo else retract_point)(ledger, point, reason)
+    return Rows(
+        [Corrected("restored" if undo else "retracted", point.id, point.id, point) for point in points]
+    )
+
+
+def _find_points(ledger: Ledger, point_ids: Sequence[str]) -> list[Point]:
+    found = (find_point(ledger, typed) for typed in point_ids)
+    return list({point.id: point for point in found}.values())
 
 
 def _describe(ledger: Ledger, subject: str, name: str, said: Mapping[str, str]) -> str:

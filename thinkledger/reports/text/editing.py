@@ -19,12 +19,13 @@ def show_added(result: Added) -> None:
         print_line(f"Described {name}.")
 
 
-def show_corrected(result: Corrected) -> None:
-    print_points([result.point])
-    if result.action == "amended":
-        print_line(f"{result.id} supersedes {result.former_id}.")
-    else:
-        print_line(f"{result.action.capitalize()} {result.id}.")
+def show_corrected(result: Rows[Corrected]) -> None:
+    print_points([row.point for row in result.rows])
+    for row in result.rows:
+        amended = row.action == "amended"
+        print_line(
+            f"{row.id} supersedes {row.former_id}." if amended else f"{row.action.capitalize()} {row.id}."
+        )
 
 
 def show_history(result: Rows[Event]) -> None:

@@ -123,6 +123,8 @@ class _Call:
                     # An engine may learn its true context length only as it loads.
                     backlog.check(engine.info.context_length)
                 most_tokens, before = sum(checked.values()), engine.usage.decoded_tokens
+                if stored := sum(one.order.attempts - one.missing_attempts for one in backlogs):
+                    label = f"{label}, going on from {stored:,} stored attempts"
                 pace = Pace(label, most_tokens, engine.usage, self._progress)
                 self._generate(engine, backlogs, recorder, pace)
                 decoded = engine.usage.decoded_tokens - before
