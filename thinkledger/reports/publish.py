@@ -58,6 +58,11 @@ def write_report(
     progress: Progress = silent,
 ) -> WrittenReport:
     """One HTML file that works offline."""
+    if Path(path).suffix.lower() in {*CHART_SUFFIXES, ".md", ".docx"}:
+        raise ThinkledgerError(
+            f"{path}: a report is HTML, so end its name in .html. A browser prints it as PDF, and"
+            " `thinkledger plot` saves single charts in other formats."
+        )
     with draft_of(path, ledger) as draft:
         report = gather_report(ledger, filters, limits, seed=seed, progress=progress)
         progress("Drawing", 0, None)

@@ -213,7 +213,7 @@ def _slope_figures(scope: Scope, slope: Slope) -> Iterator[Figure]:
         labels = labels_of(series)
         lines = [_slope_line(*parts, slope, factor) for parts in zip(readings, labels, strict=True)]
         if lines := [line for line in lines if line.marks]:
-            plot = Lines(proxy_axis(series), axis, tuple(lines))
+            plot = Lines(proxy_axis(series), replace(axis, with_zero=True), tuple(lines))
             warnings = _merged([reading.warnings for reading in readings], labels)
             yield Figure(
                 name, panel[0].benchmark, basis_of(points_of(series), "derived"), plot, warnings=warnings

@@ -68,6 +68,8 @@ class Axis:
     labels: tuple[str, ...] = ()
     percent: bool = False
     """Values lie in 0–100, so the axis never runs past those."""
+    with_zero: bool = False
+    """The sign is what matters, so the axis always shows zero."""
 
 
 @dataclass(frozen=True)

@@ -113,12 +113,17 @@ def wrapping_legend(labels: Iterable[str], **settings: Any) -> alt.Legend:
     )
 
 
-def position(axis: Axis, values: Iterable[Any], *, upright: bool = False) -> dict[str, Any]:
-    """The arguments of `alt.X` or, if `upright`, `alt.Y`, for an axis that must hold `values`."""
+def position(
+    axis: Axis, values: Iterable[Any], *, upright: bool = False, budgets: Sequence[Any] = ()
+) -> dict[str, Any]:
+    """The arguments of `alt.X` or, if `upright`, `alt.Y`, for an axis that must hold `values`.
+
+    `budgets` are those of the values that were observed, and make the best ticks.
+    """
     if axis.scale == "labels":
         scale = alt.Scale(domain=list(axis.labels), type="point", padding=0.4)
         return {"type": "ordinal", "scale": scale, "axis": label_axis(axis)}
-    numbers = [float(value) for value in values if value is not None]
+    numbers = [float(value) for value in values if value is not None] + [0.0] * axis.with_zero
     low, high = min(numbers), max(numbers)
     guide: dict[str, Any] = {"title": axis.title, "labelExpr": _NUMBER_LABEL, "labelOverlap": "greedy"}
     if not 1e-4 < (max(high, -low) or 1) < 1e11:
@@ -127,7 +132,8 @@ def position(axis: Axis, values: Iterable[Any], *, upright: bool = False) -> dic
         margin = max((high / low) ** 0.04, 1.05 if high > low else 2)
         low, high = low / margin, high * margin
         scale = alt.Scale(type="log", domain=[low, high], nice=False)
-        guide["values"] = _own_ticks(numbers) or _log_ticks(low, high)
+        observed = [float(budget) for budget in budgets] if len(set(budgets)) > 2 else numbers
+        guide["values"] = _own_ticks(observed) or _log_ticks(low, high)
     else:
         margin = (high - low) * 0.04 or abs(high) * 0.1 or 1
         if axis.percent:
@@ -159,7 +165,7 @@ def _own_ticks(numbers: Sequence[float]) -> list[float]:
 def _log_ticks(low: float, high: float) -> list[float]:
     """Round numbers, few enough to be told apart on a phone."""
     powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)))
-    for steps in ((1,), (1, 3), (1, 2, 5), (1, 1.5, 2, 3, 5, 7)):
+    for steps in ((1,), (1, 3), (1, 2, 5), (1, 1.5, 2, 3, 5, 7), (1, 1.2, 1.5, 2, 3, 4, 5, 6, 8)):
         ticks = [
             tick for power in powers for step in steps if low <= (tick := float(f"{step}e{power}")) <= high
         ]

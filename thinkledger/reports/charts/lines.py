@@ -31,7 +31,8 @@ def draw_lines(plot: Lines, palette: Palette) -> alt.LayerChart:
         for span in plot.spans
     ]
     placed = rows["points"] + rows["paths"] + rows["curves"]
-    x = alt.X("x", **position(plot.x, [row["x"] for row in placed]))
+    observed = [row["x"] for row in rows["paths"]]
+    x = alt.X("x", **position(plot.x, [row["x"] for row in placed], budgets=observed))
     vertical = position(
         plot.y, _heights(placed + rows["levels"] + rows["bars"] + rows["bands"]), upright=True
     )
@@ -68,7 +69,8 @@ def _heights(rows: Sequence[Row]) -> list[float]:
     ]
     low, high = min(seen), max(seen)
     reach = max(high - low, abs(high), abs(low))
-    return seen + [min(max(row["y"], low - reach), high + reach) for row in rows if "fitted" in row]
+    fitted = [row[key] for row in rows if "fitted" in row for key in ("y", "low", "high")]
+    return seen + [min(max(value, low - reach), high + reach) for value in fitted if value is not None]
 
 
 def _keyed_lines(lines: Sequence[Line], colours: Sequence[str]) -> alt.Chart:

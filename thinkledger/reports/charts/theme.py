@@ -45,7 +45,7 @@ MARKERS = {
 }
 
 # Lines of one model in one chart: the colour itself, then mixed with this share of black (−) or white (+).
-_SHADES_OF_LIGHT = (0, -0.62, -0.32, 0.35, -0.8, -0.16)
+_SHADES_OF_LIGHT = (0, -0.62, 0.42, -0.32, -0.8, 0.2)
 _SHADES_OF_DARK = (0, 0.5, 0.26, 0.68, -0.6, 0.13)
 _DARK_BELOW = 260
 

@@ -49,6 +49,9 @@ def show_history(result: Rows[Event]) -> None:
 
 
 def show_aliased(result: Aliased) -> None:
+    if result.changed and result.spelling == result.name:
+        print_line(f"The {result.kind} {result.name} is a name of its own again.")
+        return
     print_line(
         f"The {result.kind} {result.spelling} {'now' if result.changed else 'already'} means {result.name}."
     )
