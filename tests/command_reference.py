@@ -6,7 +6,7 @@ from thinkledger.cli import SECTIONS, main
 
 
 def command_reference():
-    root = click.Context(main, info_name="thinkledger", terminal_width=110, max_content_width=110)
+    root = click.Context(main, info_name="thinkledger", terminal_width=110, **main.context_settings)
     commands = {name: main.get_command(root, name) for name in main.list_commands(root)}
     lines = ["| Task | Command | What it does |", "|---|---|---|"]
     for section, names in SECTIONS.items():

@@ -3,7 +3,7 @@ from datetime import date
 import numpy as np
 import pytest
 
-from tests.builders import point, store_run
+from tests.builders import point, store_run, token_profile
 from thinkledger.analysis.deployment.frontier import find_frontier
 from thinkledger.analysis.deployment.recommend import recommend
 from thinkledger.ledger.catalog import add_observations
@@ -33,22 +33,11 @@ def price(ledger, model, output, reading=None):
     add_observations(ledger, Price, [Price(model=model, as_of=date.today(), source_id="list", **rates)])
 
 
-def profile(ledger, model, seconds_a_token, concurrency=1):
-    measured = LatencyProfile(
-        model=model,
-        engine="e",
-        hardware="h",
-        measured_at="2026-01-01",
-        n_measurements=9,
-        concurrency=concurrency,
-        base_seconds=0,
-        seconds_per_prompt_token=0,
-        seconds_per_output_token=seconds_a_token,
-        residual_seconds=0,
-        max_prompt_tokens=100,
-        max_output_tokens=300,
+def profile(ledger, model, seconds_a_token, concurrency=1, **changes):
+    measured = token_profile(model, seconds_a_token, concurrency)
+    add_observations(
+        ledger, LatencyProfile, [measured.replace(max_prompt_tokens=100, max_output_tokens=300, **changes)]
     )
-    add_observations(ledger, LatencyProfile, [measured])
 
 
 def codes(result):
@@ -285,3 +274,11 @@ def test_a_dollar_limit_says_when_prompts_are_not_priced(ledger, reading):
     store_run(ledger, sweep({100: 50}))
     price(ledger, "m", 4, reading)
     assert ("no-input-price" in codes(recommend(ledger, max_usd_per_1k=1))) == (reading is None)
+
+
+@pytest.mark.parametrize(("residual_seconds", "doubted"), [(0.1, False), (0.5, True)])
+def test_doubts_about_a_profile_or_a_run_reach_the_decision(ledger, residual_seconds, doubted):
+    store_run(ledger, sweep({100: 50}), state="interrupted" if doubted else "finished")
+    profile(ledger, "m", 0.01, residual_seconds=residual_seconds)
+    found = codes(recommend(ledger, max_seconds=10))
+    assert ("noisy-latency" in found, "unfinished-run" in found) == (doubted, doubted)

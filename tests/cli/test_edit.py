@@ -176,3 +176,9 @@ def test_ties_are_not_denied_where_they_cannot_be_judged(cli):
     for model, score in (("one", 50), ("other", 49.9)):
         cli("add", "--model", model, "--benchmark", "b", "--grade", "A1", "--score", score)
     assert "nor its ties can be judged" in cli.json("recommend")["reason"]
+
+
+def test_a_score_limit_that_looks_like_a_fraction_is_queried(cli):
+    cli("add", "--model", "m", "--benchmark", "b", "--grade", "A1", "--score", 50)
+    assert "For 80%, give 80." in cli("recommend", "--min-score", 0.8).stderr
+    assert "end its name in .html" in cli.refusal("report", "-o", "report.pdf")

@@ -193,6 +193,6 @@ def _entry(by_model: Mapping[str, T], model: str) -> T | None:
 
 def _profile_words(profile: LatencyProfile) -> str:
     return (
-        f"measured on {profile.hardware} with {profile.engine} at concurrency {profile.concurrency}"
-        f" ({profile.seconds_per_output_token:.3g} s a token)"
+        f"measured at concurrency {profile.concurrency}: {profile.seconds_per_output_token:.3g} s a token"
+        f" (engine: {profile.engine}; hardware: {profile.hardware})"
     )

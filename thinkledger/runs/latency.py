@@ -24,7 +24,7 @@ from thinkledger.runs.engines.interface import (
 )
 from thinkledger.runs.engines.opening import open_engine
 from thinkledger.runs.engines.token_requests import require_room
-from thinkledger.schema.catalog import LatencyProfile
+from thinkledger.schema.catalog import NOISY_SHARE, LatencyProfile
 from thinkledger.schema.errors import ThinkledgerError
 from thinkledger.schema.notices import Notice
 from thinkledger.schema.progress import Progress, silent
@@ -36,7 +36,6 @@ _FILLER = (
 )
 _ENDLESS_TASK = "Write out every whole number from one to five thousand in words. Leave none out."
 _WARM_UP_TOKENS = 8
-_NOISY_SHARE = 0.15
 
 
 @dataclass(frozen=True)
@@ -134,7 +133,7 @@ def _lengths(completion: Any, n_prompt: int) -> tuple[int, int]:
 
 def _doubts(plane: LatencyPlane, timings: list[Timing], longest_asked: int) -> Iterator[Notice]:
     share = plane.residual_seconds / fmean(timing.seconds for timing in timings)
-    if share > _NOISY_SHARE or not plane.seconds_per_output_token:
+    if share > NOISY_SHARE or not plane.seconds_per_output_token:
         yield Notice(
             "noisy-latency",
             f"The timings stray from the mapping by {share:.0%} of their mean. Measure again while the"

@@ -10,6 +10,9 @@ from thinkledger.schema.vocabulary import LARGEST_STORED, ModelType, NameKind
 
 _PARAMS = TypeAdapter(dict[str, FiniteFloat])
 
+NOISY_SHARE = 0.15
+"""A latency mapping whose error is more than this share of a time is too rough to give it."""
+
 
 class Source(Record):
     id: str = Field(min_length=1)

@@ -122,6 +122,8 @@ def _sentence(curve: CurveData, found: Stopping, margin: float, beyond: Point | 
         fall = f"Accuracy falls from {scored(best)} to {scored(last)}."
         return f"{fall} Stop at {at.budget_text}{interval}, the least budget {within}."
     scores = f"{at.score:.1f}{sign} is {within}, {best.score:.1f}{sign}"
+    if at.score == best.score:
+        scores = f"{at.score:.1f}{sign} is the best score"
     return f"Returns stop at {at.budget_text}{interval}, where {scores}."
 
 

@@ -22,6 +22,7 @@ from thinkledger.fitting.intervals import Z
 from thinkledger.fitting.selection.winner import NEGLIGIBLE_POINTS, Contest, corrected_interval
 from thinkledger.ledger.connection import Ledger
 from thinkledger.ledger.outcomes import keeping_outcomes
+from thinkledger.schema.catalog import NOISY_SHARE
 from thinkledger.schema.notices import Notice
 from thinkledger.schema.vocabulary import LABEL_ORDER, Budget
 
@@ -185,12 +186,21 @@ def _doubts(answer: Recommendation, chosen: Candidate, candidates: Candidates) -
     if option.n_problems is not None and option.n_problems < _FEW_PROBLEMS:
         message = f"The choice rests on {option.n_problems} problems. Measure {_FEW_PROBLEMS} or more."
         yield Notice("few-problems", message)
+    profile = chosen.rates.latency
+    if profile and option.seconds is not None and profile.residual_seconds > NOISY_SHARE * option.seconds:
+        message = f"The latency profile errs by {profile.residual_seconds:.2g} s, which is much beside this"
+        yield Notice("noisy-latency", f"{message} option's {option.seconds:.2g} s. Measure it again.")
+    if limits.min_score is not None and 0 < limits.min_score <= 1:
+        message = f"--min-score is in percent, so this asks for {limits.min_score:g}%."
+        yield Notice(
+            "score-in-percent", f"{message} For {limits.min_score:.0%}, give {100 * limits.min_score:g}."
+        )
     if limits.min_score is not None and answer.low is not None and answer.low < limits.min_score:
         message = f"The score may be as low as {answer.low:.1f}%, short of {limits.min_score:g}%."
         yield Notice("may-fall-short", message)
     if limits.axes and limits.min_score is None and answer.n_within_limits == len(candidates.members):
         yield Notice(
             "limit-not-reached",
-            "Every option is within the limit. Nothing is extrapolated: to learn whether spending more would"
-            " help, measure larger budgets or more samples.",
+            "Every option is within the limit. To learn whether spending more would help, measure larger"
+            " budgets or more samples.",
         )
