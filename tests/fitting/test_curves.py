@@ -133,6 +133,14 @@ def test_no_knee_on_a_fine_grid_does_better(case):
     assert squares_left(fit_form("knee", x, y), x, y) <= best + 1e-5 * (1 + best)
 
 
+def test_a_plateau_has_a_slope_of_exactly_zero():
+    x = [40, 80, 120, 160, 200]
+    ends_flat = fit_form("knee", x, [18.75, 28.125, 37.5, 37.5, 37.5]).params
+    assert (ends_flat["beta1"], ends_flat["beta2"]) == (pytest.approx(9.375 / 40), 0)
+    starts_flat = fit_form("knee", x, [3.1, 3.1, 3.1, 20, 37.5]).params
+    assert (starts_flat["beta1"], starts_flat["beta2"]) == (0, pytest.approx(17.5 / 40))
+
+
 @settings(max_examples=30)
 @given(series())
 def test_no_rate_on_a_fine_grid_does_better(case):

@@ -23,7 +23,9 @@ def solve_knee(batch: Batch) -> Solution:
     lengths = np.stack([np.ones_like(knee), knee, 1 - knee], axis=2)
     root = np.sqrt(batch.weights)[..., None]
     design = columns / lengths * root
-    solved = np.linalg.solve(design.mT @ design, design.mT @ (batch.centred[..., None] * root)) / lengths.mT
+    rises = np.linalg.solve(design.mT @ design, design.mT @ (batch.centred[..., None] * root))
+    # A plateau's slope must be 0: rounding noise there would pass for a return, and be given a price.
+    solved = np.where(np.abs(rises) < 1e-10 * np.abs(rises).max(axis=1, keepdims=True), 0, rises) / lengths.mT
     left = batch.mean((batch.centred - (columns @ solved)[..., 0]) ** 2)
     level, beta1, beta2 = solved[:, 0, 0], solved[:, 1, 0] / span[:, 0], solved[:, 2, 0] / span[:, 0]
     at = (1 + knee * span)[:, 0]
