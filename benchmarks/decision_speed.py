@@ -7,6 +7,12 @@ from time import perf_counter
 from shared_runs import attempts_folder, ingested, thinkledger
 
 COMMANDS = (
+    ("fit", "--model", "Qwen3-8B", "--benchmark", "aime24"),
+    ("fit", "--all"),
+    ("returns", "--model", "Qwen3-8B", "--benchmark", "aime24"),
+    ("compare", "probes_Qwen3-4B_aime24", "probes_Qwen3-8B_aime24"),
+    ("compare", "--findings"),
+    ("cost", "--measured"),
     ("sampling", "--model", "Qwen3-0.6B", "--benchmark", "aime24"),
     ("sampling", "--benchmark", "math500"),
     ("sampling", "--model", "Pythia 12B"),
