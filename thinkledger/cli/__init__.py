@@ -1,5 +1,7 @@
 """The command line. A command parses, calls one function and prints; its heavy imports are inside it."""
 
+import io
+import sys
 from importlib import import_module
 from typing import Any
 
@@ -48,6 +50,12 @@ _MODULES = {name: module for commands in SECTIONS.values() for name, module in c
 
 
 class _Program(click.Group):
+    def main(self, *args: Any, **kwargs: Any) -> Any:
+        # A legacy encoding, as of a pipe on Windows, has no place for a true minus sign or for many names.
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
+        return super().main(*args, **kwargs)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_MODULES)
 

@@ -1,6 +1,7 @@
 """Writing a file whole or not at all."""
 
 import gzip
+import io
 import os
 import sys
 from collections.abc import Iterator
@@ -16,11 +17,26 @@ from thinkledger.schema.errors import ThinkledgerError
 def output_stream(path: str | os.PathLike[str], ledger: Ledger) -> Iterator[TextIO]:
     """UTF-8, gzipped for a name in .gz; `-` is standard output. A failure leaves an older file whole."""
     if path == "-":
-        yield sys.stdout
+        with _standard_output() as stream:
+            yield stream
         return
     opener = gzip.open if Path(path).suffix.lower() == ".gz" else open
     with draft_of(path, ledger) as draft, opener(draft, "wt", encoding="utf-8", newline="") as stream:
         yield stream
+
+
+@contextmanager
+def _standard_output() -> Iterator[TextIO]:
+    """The same bytes as in a file, whatever the locale's encoding and line end."""
+    if not isinstance(sys.stdout, io.TextIOWrapper):
+        yield sys.stdout
+        return
+    sys.stdout.flush()
+    stream = io.TextIOWrapper(sys.stdout.buffer, encoding="utf-8", newline="")
+    try:
+        yield stream
+    finally:
+        stream.detach()
 
 
 @contextmanager
