@@ -2,6 +2,7 @@
 
 import os
 import random
+import signal
 import time
 from pathlib import Path
 
@@ -25,6 +26,8 @@ def unrepeatable(question, said, seed):
 
 
 if __name__ == "__main__":
+    # A background job inherits "ignore" for Ctrl-C.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     script = unrepeatable if os.environ.get("UNREPEATABLE") else rambler
     batches.open_engine = lambda spec: GatedEngine(script, capacity=3)
     main()
