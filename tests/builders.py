@@ -1,6 +1,7 @@
 """Small ledgers for tests, made through the ledger's own functions."""
 
-from thinkledger.ledger.attempt_store import BUDGET, problem_key
+from thinkledger.ledger.attempt_store import BUDGET
+from thinkledger.ledger.problem_store import problem_key
 from thinkledger.ledger.run_store import every_run
 from thinkledger.ledger.run_writer import write_run
 from thinkledger.schema.catalog_records import LatencyProfile

@@ -10,7 +10,8 @@ import thinkledger
 from tests import builders
 from tests.builders import point, store_run
 from thinkledger.ledger.point_store import add_points
-from thinkledger.ledger.run_store import load_problems, supersede, update_problems
+from thinkledger.ledger.problem_store import load_problems, update_problems
+from thinkledger.ledger.run_store import supersede
 from thinkledger.schema.policy_records import SavedPolicy
 from thinkledger.schema.run_records import PENDING
 

@@ -6,7 +6,7 @@ from thinkledger.evidence.measured_points import problem_shares, refresh_summari
 from thinkledger.evidence.points import group_series, load_points
 from thinkledger.evidence.run_loading import load_outcomes
 from thinkledger.ledger.point_store import stored_points
-from thinkledger.ledger.run_store import add_problems
+from thinkledger.ledger.problem_store import add_problems
 from thinkledger.schema.run_records import Problem
 
 

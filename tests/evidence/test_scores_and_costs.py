@@ -7,7 +7,7 @@ from thinkledger.evidence.rates import Rates
 from thinkledger.evidence.workloads import Workload
 from thinkledger.ledger.attempt_store import read_attempts
 from thinkledger.ledger.catalog_store import add_observations
-from thinkledger.ledger.run_store import add_problems, load_problems
+from thinkledger.ledger.problem_store import add_problems, load_problems
 from thinkledger.schema.catalog_records import LatencyProfile, Model, Price
 from thinkledger.schema.run_records import Attempt, Problem, Verdict
 

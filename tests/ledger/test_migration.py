@@ -17,7 +17,8 @@ from thinkledger.ledger.connection import open_ledger
 from thinkledger.ledger.literature import bundled_points, load_literature
 from thinkledger.ledger.migration.old_literature import content_key, released, setting_key
 from thinkledger.ledger.point_store import stored_points
-from thinkledger.ledger.run_store import find_run, load_problems
+from thinkledger.ledger.problem_store import load_problems
+from thinkledger.ledger.run_store import find_run
 
 FORMATS = Path(__file__).parent / "formats"
 SECRETS = (b"hunter2", b"swordfish", b"opensesame")

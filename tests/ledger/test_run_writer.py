@@ -8,10 +8,10 @@ import thinkledger
 from tests.builders import store_run, verdict
 from tests.conftest import Program
 from thinkledger.ledger.connection import open_ledger
-from thinkledger.ledger.paid_verdicts import get_paid_verdict, put_paid_verdict
 from thinkledger.ledger.run_store import find_run, list_runs, mark_checked, supersede
 from thinkledger.ledger.run_writer import write_run
 from thinkledger.ledger.stored_run import StoredRun
+from thinkledger.ledger.verdict_store import get_paid_verdict, put_paid_verdict
 from thinkledger.schema.errors import ThinkledgerError
 from thinkledger.schema.run_records import (
     EXTERNAL_GRADER,

@@ -6,18 +6,17 @@ from itertools import islice
 from typing import Any, Literal
 
 from thinkledger.evidence.stored_run_warnings import stored_run_warnings
+from thinkledger.ledger.attempt_counts import run_size, run_totals
 from thinkledger.ledger.attempt_store import read_attempts
 from thinkledger.ledger.claims import is_claimed
 from thinkledger.ledger.connection import Ledger
+from thinkledger.ledger.problem_store import load_problems
 from thinkledger.ledger.run_store import (
     current_run_ids,
     every_run,
     find_runs,
     list_runs,
-    load_problems,
     match_runs,
-    run_size,
-    run_totals,
     withdrawals,
 )
 from thinkledger.schema.errors import unknown_name

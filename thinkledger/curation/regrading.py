@@ -11,9 +11,9 @@ from thinkledger.curation.scoring.scorer_choice import ChosenScorer, OpenJudge
 from thinkledger.evidence.measured_points import refresh_summaries
 from thinkledger.evidence.stored_run_warnings import stored_run_warnings
 from thinkledger.grading.scorers.scorer_settings import ScorerSettings
+from thinkledger.ledger.attempt_counts import count_verdicts
 from thinkledger.ledger.connection import Ledger
 from thinkledger.ledger.run_store import every_run, find_runs
-from thinkledger.ledger.verdict_counts import count_verdicts
 from thinkledger.ledger.verdict_store import count_changes, is_ours, problems_scored_here, verdict_keys
 from thinkledger.schema.errors import ThinkledgerError
 from thinkledger.schema.notices import Notice
@@ -96,7 +96,7 @@ def _score_runs(
     for run, scorer in zip(runs, scorers, strict=True):
         former_keys = verdict_keys(ledger, run.id)
         afresh = _is_done_afresh(ledger, run, scorer)
-        at_once = scorer.verdicts and scorer.verdicts.is_quick and not scorer.rewards
+        at_once = scorer.verdicts and scorer.settings.scorer_kind.quick and not scorer.rewards
         try:
             with ledger.transaction() if at_once else nullcontext():
                 scoring.add_run(run.id, scorer, afresh=afresh)

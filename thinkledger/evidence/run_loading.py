@@ -7,7 +7,8 @@ from thinkledger.evidence.ballots import votes_of
 from thinkledger.evidence.outcomes import BLANK_ROW, RunAttempts, row_type
 from thinkledger.ledger.attempt_columns import read_columns, read_verdicts
 from thinkledger.ledger.connection import Ledger
-from thinkledger.ledger.run_store import every_run, load_problems
+from thinkledger.ledger.problem_store import load_problems
+from thinkledger.ledger.run_store import every_run
 from thinkledger.schema.arrays import Floats, Ints
 from thinkledger.schema.run_records import Attempt
 from thinkledger.schema.vocabulary import STATUSES, Budget, Status, budget_order

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Sequence
 from thinkledger.evidence.budget_effect import service_warnings
 from thinkledger.evidence.run_loading import load_outcomes
 from thinkledger.grading import GRADER_VERSION
+from thinkledger.ledger.attempt_counts import count_verdicts, verdict_kinds
 from thinkledger.ledger.connection import Ledger
 from thinkledger.ledger.run_store import list_runs
-from thinkledger.ledger.verdict_counts import count_verdicts, verdict_kinds
 from thinkledger.schema.notices import Notice
 from thinkledger.schema.run_records import Run
 from thinkledger.schema.vocabulary import Status

@@ -6,12 +6,12 @@ from itertools import chain
 
 import numpy as np
 
+from thinkledger.ledger.attempt_store import OF_RUN
 from thinkledger.ledger.connection import Ledger
 from thinkledger.schema.arrays import Floats
 from thinkledger.schema.service_tiers import SERVICE_TIERS
 from thinkledger.schema.vocabulary import NATURAL, Status
 
-_OF_RUN = "FROM problems JOIN attempts ON problem_key = problems.key WHERE run_id = ?"
 MAY_BE_UNKNOWN = (
     "tokens",
     "prompt_tokens",
@@ -39,7 +39,7 @@ def read_columns(ledger: Ledger, run_id: int, wanted: Sequence[str]) -> tuple[li
     tests = [f"max({name})" if name in _MAY_BE_ZERO else f"count({name})" for name in wanted]
     listed, *filled = ledger.raw.execute(
         "SELECT json_group_array(DISTINCT budget_label) FILTER (WHERE budget_label IS NOT NULL),"
-        f" {', '.join(tests)} {_OF_RUN}",
+        f" {', '.join(tests)} {OF_RUN}",
         [run_id],
     ).fetchone()
     labels = [NATURAL, *json.loads(listed)]
@@ -48,7 +48,7 @@ def read_columns(ledger: Ledger, run_id: int, wanted: Sequence[str]) -> tuple[li
     cases = "".join(f" WHEN ? THEN {-index}" for index in range(len(labels)))
     selected = ", ".join(_TIER_INDEX if name == "tier" else name for name in names)
     cursor = ledger.raw.execute(
-        f"SELECT coalesce(budget, CASE budget_label{cases} END, 0), {selected} {_OF_RUN}",
+        f"SELECT coalesce(budget, CASE budget_label{cases} END, 0), {selected} {OF_RUN}",
         [*labels, run_id],
     )
     table = np.fromiter(chain.from_iterable(cursor), np.float64).reshape(-1, len(names) + 1)
@@ -58,7 +58,7 @@ def read_columns(ledger: Ledger, run_id: int, wanted: Sequence[str]) -> tuple[li
 def has_unswept_calls(ledger: Ledger, run_id: int) -> bool:
     """Whether the run's app made a call that went on to its own model."""
     unswept = "SELECT 1 FROM json_each(calls) WHERE NOT json_extract(value, '$.swept')"
-    return bool(ledger.raw.execute(f"SELECT 1 {_OF_RUN} AND EXISTS ({unswept})", [run_id]).fetchone())
+    return bool(ledger.raw.execute(f"SELECT 1 {OF_RUN} AND EXISTS ({unswept})", [run_id]).fetchone())
 
 
 def read_verdicts(ledger: Ledger, keys: list[int]) -> list[tuple[int, Status, str | None, float | None]]:

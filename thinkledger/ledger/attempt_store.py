@@ -22,7 +22,11 @@ MEASURES = tuple(
     if name not in ("response", "tool_calls", "calls")
 )
 """Fields of an `Attempt` that are stored as they are, under their own names."""
-_OF_RUN = "FROM problems JOIN attempts ON problem_key = key WHERE run_id = ?"
+OF_RUN = "FROM problems JOIN attempts ON problem_key = problems.key WHERE run_id = ?"
+OF_RUN_WITH_VERDICTS = (
+    "FROM problems JOIN attempts ON problem_key = problems.key"
+    " JOIN verdicts ON verdicts.key = verdict_key WHERE run_id = ?"
+)
 _FLAGS = ("truncated", "thinking_open", "over_budget")
 TOKEN_ID = np.dtype("<u4")
 LOGPROB = np.dtype("<f4")
@@ -43,23 +47,11 @@ def load_trace(ledger: Ledger, run_id: int, problem_id: str, sample: int) -> Tra
     return Trace(run_id, problem_id, sample, ids, text, bool(finished), spans, chances)
 
 
-def count_attempts(ledger: Ledger, run_id: int) -> int:
-    (count,) = ledger.raw.execute(f"SELECT count(*) {_OF_RUN}", [run_id]).fetchone()
-    return int(count)
-
-
-def last_sample(ledger: Ledger, run_id: int) -> int:
-    (last,) = ledger.raw.execute(f"SELECT max(sample) {_OF_RUN}", [run_id]).fetchone()
-    return int(last or 0)
-
-
 def stored_budgets(ledger: Ledger, run_id: int) -> dict[tuple[str, int], set[Budget]]:
     """The budgets at which each (problem id, sample) of a run has an attempt."""
     found: dict[tuple[str, int], set[Budget]] = {}
     for problem_id, sample, budget in ledger.raw.execute(
-        f"SELECT problem_id, sample, {BUDGET} FROM problems JOIN attempts ON problem_key = key"
-        " WHERE run_id = ?",
-        [run_id],
+        f"SELECT problem_id, sample, {BUDGET} {OF_RUN}", [run_id]
     ):
         found.setdefault((problem_id, sample), set()).add(budget)
     return found
@@ -85,7 +77,7 @@ def read_attempts(
     at_budgets = "" if budgets is None else f"AND {BUDGET} IN (SELECT value FROM json_each(:budgets))"
     names = ("sample", "budget", "verdict_key", "trace_chars", "tail", "tool_calls", "calls", *MEASURES)
     selected = ", ".join(BUDGET if name == "budget" else name for name in names)
-    verdict_of = lru_cache(1 << 16)(lambda key: _load_verdict(ledger, key))
+    verdict_of = lru_cache(1 << 16)(lambda key: load_verdicts(ledger, [key])[key])
     for key, identifier in problems:
         values = {"key": key, "sample": only_sample, "budgets": json.dumps(list(budgets or ()))}
         with ledger.snapshot():
@@ -114,26 +106,20 @@ def read_attempts(
         yield from map(Attempt._make, zip(*(columns[name] for name in Attempt._fields), strict=False))
 
 
-def _load_verdict(ledger: Ledger, key: int) -> Verdict:
-    return Verdict._make(
-        ledger.raw.execute(f"SELECT {VERDICT_COLUMNS} FROM verdicts WHERE key = ?", [key]).fetchone()
+def load_verdicts(ledger: Ledger, keys: Collection[int]) -> dict[int, Verdict]:
+    """The verdicts with these keys. Attempts with the same answer and verdict share one."""
+    rows = ledger.raw.execute(
+        f"SELECT key, {VERDICT_COLUMNS} FROM verdicts WHERE key IN (SELECT value FROM json_each(?))",
+        [json.dumps(list(keys))],
     )
+    return {row[0]: Verdict._make(row[1:]) for row in rows}
 
 
-def problem_key(ledger: Ledger, run_id: int, problem_id: str) -> int:
-    (key,) = ledger.raw.execute(
-        "SELECT key FROM problems WHERE run_id = ? AND problem_id = ?", (run_id, problem_id)
-    ).fetchone()
-    return int(key)
-
-
-def verdict_key(ledger: Ledger, verdict: Verdict) -> int:
-    """The key of this verdict's row, which is stored if it is new."""
-    same = " AND ".join(f"{name} IS ?" for name in Verdict._fields)
-    found = ledger.raw.execute(f"SELECT key FROM verdicts WHERE {same}", verdict).fetchone()
-    if found is None:
-        marks = ", ".join("?" * len(verdict))
-        found = ledger.raw.execute(
-            f"INSERT INTO verdicts ({VERDICT_COLUMNS}) VALUES ({marks}) RETURNING key", verdict
-        ).fetchone()
-    return int(found[0])
+def traced_samples(ledger: Ledger, run_id: int) -> set[tuple[str, int]]:
+    """The (problem id, sample) of each trace that a run holds."""
+    return set(
+        ledger.raw.execute(
+            "SELECT problem_id, sample FROM problems JOIN traces ON problem_key = key WHERE run_id = ?",
+            [run_id],
+        )
+    )

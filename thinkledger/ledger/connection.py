@@ -238,3 +238,9 @@ def _remove_if_empty(ledger: Ledger) -> None:
                 ledger.path.unlink()
     except (OSError, sqlite3.Error):
         pass  # An empty ledger is harmless, and must not hide the error that left it empty.
+
+
+def check_writable(ledger: Ledger) -> None:
+    """Fail now as a later write would, and change nothing."""
+    with ledger.transaction(keep=False):
+        ledger.raw.execute(f"PRAGMA user_version = {FORMAT_VERSION}")

@@ -15,8 +15,9 @@ from sqlalchemy.exc import DBAPIError
 
 from thinkledger.ledger.attempt_store import MEASURES
 from thinkledger.ledger.connection import APPLICATION_ID, BUSY_TIMEOUT_SECONDS, FORMAT_VERSION, Ledger
+from thinkledger.ledger.problem_store import load_problems
 from thinkledger.ledger.record_store import select_records
-from thinkledger.ledger.run_store import every_run, load_problems
+from thinkledger.ledger.run_store import every_run
 from thinkledger.ledger.table_models import TABLES
 from thinkledger.schema.errors import ThinkledgerError
 from thinkledger.schema.run_records import Call, Problem

@@ -1,19 +1,14 @@
-"""Storing and finding runs and their problems."""
+"""Storing and finding runs."""
 
-import json
-import sqlite3
-from collections import Counter
 from collections.abc import Collection, Iterable
-from typing import Any, NamedTuple
+from typing import Any
 
-from thinkledger.ledger.connection import FORMAT_VERSION, Ledger, timestamp
-from thinkledger.ledger.content_store import ContentReader, ContentWriter
+from thinkledger.ledger.connection import Ledger, timestamp
 from thinkledger.ledger.names import Names
 from thinkledger.ledger.record_store import insert_records, select_records, update_records
 from thinkledger.schema.errors import ThinkledgerError, unknown_name
-from thinkledger.schema.run_records import OUTDATED_BY, Problem, Run, Withdrawal
+from thinkledger.schema.run_records import OUTDATED_BY, Run, Withdrawal
 from thinkledger.schema.spellings import name_key
-from thinkledger.schema.vocabulary import NATURAL, Budget, budget_order
 
 
 def add_run(ledger: Ledger, run: Run) -> Run:
@@ -175,125 +170,6 @@ def find_run(
     return runs[0]
 
 
-def add_problems(ledger: Ledger, run_id: int, problems: Collection[Problem]) -> int:
-    """Store the problems that the run lacks and return their number. The caller checks for conflicts."""
-    if not problems:
-        return 0
-    with ledger.transaction():
-        held = {
-            row[0] for row in ledger.raw.execute("SELECT problem_id FROM problems WHERE run_id = ?", [run_id])
-        }
-        contents = ContentWriter(ledger.raw)
-        rows = [_problem_row(problem, contents) for problem in problems if problem.id not in held]
-        _complete_problems(ledger, run_id, [problem for problem in problems if problem.id in held])
-        if not rows:
-            return 0
-        added = ledger.raw.executemany(
-            f"INSERT INTO problems (run_id, {', '.join(rows[0])}) VALUES ({run_id:d}, :{', :'.join(rows[0])})"
-            " ON CONFLICT DO NOTHING",
-            rows,
-        ).rowcount
-        mark_changed(ledger, [run_id])
-    return added
-
-
-def _complete_problems(ledger: Ledger, run_id: int, problems: Iterable[Problem]) -> None:
-    """Stored problems gain the level, group and columns that they lack."""
-    n_completed = ledger.raw.executemany(
-        "UPDATE problems SET level = coalesce(level, :level), group_id = coalesce(group_id, :group),"
-        " columns = coalesce(columns, :columns) WHERE run_id = :run AND problem_id = :id AND ("
-        " (level IS NULL AND :level IS NOT NULL) OR (group_id IS NULL AND :group IS NOT NULL)"
-        " OR (columns IS NULL AND :columns IS NOT NULL))",
-        (
-            {
-                "run": run_id,
-                "id": one.id,
-                "level": one.level,
-                "group": one.group,
-                "columns": _to_json(one.columns),
-            }
-            for one in problems
-        ),
-    ).rowcount
-    if n_completed > 0:
-        mark_changed(ledger, [run_id])
-
-
-def update_problems(ledger: Ledger, run_id: int, problems: Iterable[Problem]) -> None:
-    """Overwrite what cannot have changed a reply: the level, group and columns of stored problems."""
-    rows = [(one.level, one.group, _to_json(one.columns), run_id, one.id) for one in problems]
-    if rows:
-        with ledger.transaction():
-            ledger.raw.executemany(
-                "UPDATE problems SET level = ?, group_id = ?, columns = ?"
-                " WHERE run_id = ? AND problem_id = ?",
-                rows,
-            )
-            mark_changed(ledger, [run_id])
-
-
-def _problem_row(problem: Problem, contents: ContentWriter) -> dict[str, object]:
-    return {
-        "problem_id": problem.id,
-        "gold": problem.gold,
-        "question": problem.question,
-        "text_hash": problem.text_hash,
-        "answer_type": problem.answer_type,
-        "choices": _to_json(problem.choices),
-        "level": problem.level,
-        "n_samples": problem.n_samples,
-        "n_correct": problem.n_correct,
-        "columns": _to_json(problem.columns),
-        "group_id": problem.group,
-        "accepted": _to_json(problem.accepted),
-        "message_keys": _to_json([contents.message_key(message) for message in problem.messages]),
-        "reference_key": None if problem.reference is None else contents.message_key(problem.reference),
-        "tools_key": contents.key(problem.tools or None),
-        "tool_choice_key": contents.key(problem.tool_choice),
-        "response_format_key": contents.key(problem.response_format),
-    }
-
-
-def load_problems(ledger: Ledger, run_id: int) -> dict[int, Problem]:
-    """A run's problems by their key in the file, in the order in which they were stored.
-
-    Problems that share a message or tools share the object too, so do not change one in place.
-    """
-    cursor = ledger.raw.cursor()
-    cursor.row_factory = sqlite3.Row
-    contents = ContentReader(ledger.raw)
-    with ledger.snapshot():
-        return {
-            row["key"]: Problem(
-                id=row["problem_id"],
-                gold=row["gold"],
-                question=row["question"],
-                answer_type=row["answer_type"],
-                choices=_from_json_list(row["choices"]),
-                level=row["level"],
-                n_samples=row["n_samples"],
-                n_correct=row["n_correct"],
-                columns=json.loads(row["columns"]) if row["columns"] else {},
-                group=row["group_id"],
-                accepted=_from_json_list(row["accepted"]),
-                messages=tuple(map(contents.message, _from_json_list(row["message_keys"]))),
-                reference=row["reference_key"] and contents.message(row["reference_key"]),
-                tools=contents.value(row["tools_key"]) or (),
-                tool_choice=contents.value(row["tool_choice_key"]),
-                response_format=contents.value(row["response_format_key"]),
-            )
-            for row in cursor.execute("SELECT * FROM problems WHERE run_id = ? ORDER BY key", [run_id])
-        }
-
-
-def _to_json(value: object) -> str | None:
-    return json.dumps(value, separators=(",", ":")) if value else None
-
-
-def _from_json_list(text: str | None) -> tuple[Any, ...]:
-    return tuple(json.loads(text)) if text else ()
-
-
 def add_spending(
     ledger: Ledger, run_id: int, decoded_tokens: int, prefill_tokens: int, seconds: float
 ) -> None:
@@ -304,90 +180,5 @@ def add_spending(
     )
 
 
-def traced_samples(ledger: Ledger, run_id: int) -> set[tuple[str, int]]:
-    """The (problem id, sample) of each trace that a run holds."""
-    return set(
-        ledger.raw.execute(
-            "SELECT problem_id, sample FROM problems JOIN traces ON problem_key = key WHERE run_id = ?",
-            [run_id],
-        )
-    )
-
-
-def mark_cut_while_thinking(ledger: Ledger, run_id: int) -> int:
-    """Note that a run's truncated responses begin inside the thinking. Returns how many that is news for."""
-    return ledger.raw.execute(
-        "UPDATE attempts SET thinking_open = 1 WHERE truncated AND NOT thinking_open"
-        " AND problem_key IN (SELECT key FROM problems WHERE run_id = ?)",
-        [run_id],
-    ).rowcount
-
-
-def check_writable(ledger: Ledger) -> None:
-    """Fail now as a later write would, and change nothing."""
-    with ledger.transaction(keep=False):
-        ledger.raw.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
-
-
-class RunSize(NamedTuple):
-    problems: int
-    samples: int
-    """The most that any problem has."""
-    attempts: int
-    budgets: tuple[Budget, ...]
-
-
-def run_size(ledger: Ledger, run_id: int) -> RunSize:
-    of_run = "FROM problems JOIN attempts ON problem_key = key WHERE run_id = ?"
-    with ledger.snapshot():
-        problems, counted = ledger.raw.execute(
-            "SELECT count(*), max(n_samples) FROM problems WHERE run_id = ?", [run_id]
-        ).fetchone()
-        samples, attempts = ledger.raw.execute(
-            "SELECT max(samples), sum(attempts) FROM"
-            f" (SELECT count(DISTINCT sample) AS samples, count(*) AS attempts {of_run} GROUP BY key)",
-            [run_id],
-        ).fetchone()
-        named = ledger.raw.execute(
-            f"SELECT DISTINCT coalesce(budget, budget_label, ?) {of_run}", [NATURAL, run_id]
-        )
-        budgets = tuple(sorted((budget for (budget,) in named), key=budget_order))
-    return RunSize(problems, samples or counted or 0, attempts or 0, budgets)
-
-
-class RunTotals(NamedTuple):
-    n_partial: int
-    n_pending: int
-    n_scorer_errors: int
-    n_refused: int
-    usd: float | None
-    """The sum of what was observed. Attempts that are cut from one trace each count their own."""
-
-
-def run_totals(ledger: Ledger, run_id: int) -> RunTotals:
-    statuses = ("partial", "pending", "scorer-error", "refused")
-    counts = ", ".join("count(*) FILTER (WHERE status = ?)" for _ in statuses)
-    return RunTotals._make(
-        ledger.raw.execute(
-            f"SELECT {counts}, sum(usd) FROM problems JOIN attempts ON problem_key = problems.key"
-            " JOIN verdicts ON verdicts.key = verdict_key WHERE run_id = ?",
-            [*statuses, run_id],
-        ).fetchone()
-    )
-
-
-class Service(NamedTuple):
-    """Who served some attempts, as their replies say."""
-
-    tier: str | None
-    host: str | None
-    model_version: str | None
-
-
-def count_services(ledger: Ledger, run_id: int) -> Counter[Service]:
-    rows = ledger.raw.execute(
-        "SELECT tier, host, model_version, count(*) FROM problems JOIN attempts ON problem_key = key"
-        " WHERE run_id = ? GROUP BY 1, 2, 3",
-        [run_id],
-    )
-    return Counter({Service(*service): count for *service, count in rows})
+def add_scorer_spending(ledger: Ledger, run_id: int, usd: float) -> None:
+    ledger.raw.execute("UPDATE runs SET scorer_usd = scorer_usd + ? WHERE id = ?", (usd, run_id))

@@ -1,18 +1,30 @@
-"""The one way into the ledger. A sweep, an import and a merge each hand a run and its rows to `write_run`."""
+"""The one way into the ledger for attempts, whether they come from a sweep, an import or a merge.
+
+`write_run` stores them, most as pending. The scoring fetches those with `read_replies`, and stores what it
+makes of them with `set_verdicts` and `set_rewards`.
+"""
 
 import json
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from functools import cache, lru_cache
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from functools import cache, lru_cache, partial
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from thinkledger.ledger.attempt_store import BUDGET, LOGPROB, MEASURES, TOKEN_ID, problem_key, verdict_key
+from thinkledger.ledger.attempt_store import (
+    BUDGET,
+    LOGPROB,
+    MEASURES,
+    TOKEN_ID,
+    VERDICT_COLUMNS,
+    load_verdicts,
+)
 from thinkledger.ledger.connection import Ledger
-from thinkledger.ledger.run_store import add_problems, add_run, mark_changed
+from thinkledger.ledger.problem_store import add_problems, problem_key
+from thinkledger.ledger.run_store import add_run, mark_changed
 from thinkledger.schema.errors import ThinkledgerError
-from thinkledger.schema.run_records import Attempt, Problem, Run, Trace
+from thinkledger.schema.run_records import Attempt, Problem, Run, ToolCalls, Trace, Verdict
 from thinkledger.schema.vocabulary import NATURAL
 
 # Larger batches are slower: they outlive the young generations of the garbage collector.
@@ -34,6 +46,21 @@ class Written(NamedTuple):
     """Stored attempts that gained a value which they lacked, such as a cost or a score."""
 
 
+class StoredReply(NamedTuple):
+    """What the scoring needs of a stored attempt."""
+
+    rowid: int
+    run_id: int
+    problem_key: int
+    verdict: Verdict
+    text: str | None
+    """The graded part of the response. None where only a bare answer or a verdict was stored."""
+    thinking_open: bool
+    truncated: bool
+    tool_calls: ToolCalls
+    has_reward: bool
+
+
 def write_run(
     ledger: Ledger,
     run: Run,
@@ -52,13 +79,67 @@ def write_run(
         n_problems = add_problems(ledger, run.id, problems)
         for trace in traces:
             _save_trace(ledger, run.id, trace)
-        n_before, n_written = _last_rowid(ledger), 0
+        n_before, n_written = last_rowid(ledger), 0
         for columns in _column_batches(ledger, run.id, attempts):
             n_written += _insert(ledger, columns)
-        n_added = _last_rowid(ledger) - n_before
+        n_added = last_rowid(ledger) - n_before
         if n_written:
             mark_changed(ledger, [run.id])
     return Written(run, n_problems, n_added, n_written - n_added)
+
+
+def last_rowid(ledger: Ledger) -> int:
+    """Every attempt that is stored from now on has a higher rowid."""
+    return int(ledger.raw.execute("SELECT coalesce(max(rowid), 0) FROM attempts").fetchone()[0])
+
+
+def read_replies(ledger: Ledger, rowids: Collection[int]) -> list[StoredReply]:
+    text_of_trace = cache(partial(_trace_text, ledger))
+    replies = []
+    with ledger.snapshot():
+        rows = ledger.raw.execute(
+            "SELECT attempts.rowid, run_id, problem_key, verdict_key, sample, trace_chars, tail, graded_from,"
+            " thinking_open, truncated, tool_calls, reward IS NOT NULL FROM json_each(?) AS wanted"
+            " CROSS JOIN attempts ON attempts.rowid = wanted.value"
+            " CROSS JOIN problems ON problems.key = problem_key",
+            [json.dumps(list(rowids))],
+        ).fetchall()
+        verdicts = load_verdicts(ledger, {row[3] for row in rows})
+        for row in rows:
+            rowid, run_id, key, verdict_key, sample, trace_chars, text, graded_from = row[:8]
+            thinking_open, truncated, calls, has_reward = row[8:]
+            if trace_chars:
+                text = text_of_trace(key, sample)[:trace_chars] + text
+            graded, tool_calls = text and text[graded_from:], tuple(json.loads(calls)) if calls else ()
+            verdict = verdicts[verdict_key]
+            replies.append(
+                StoredReply(
+                    rowid, run_id, key, verdict, graded, thinking_open, truncated, tool_calls, has_reward
+                )
+            )
+    return replies
+
+
+def set_verdicts(ledger: Ledger, verdicts: Mapping[int, Verdict]) -> None:
+    """Replace attempts' verdicts, by rowid. The caller marks their runs as changed, in one transaction."""
+    keys = {verdict: _verdict_key(ledger, verdict) for verdict in dict.fromkeys(verdicts.values())}
+    updates = [(keys[verdict], rowid) for rowid, verdict in verdicts.items()]
+    ledger.raw.executemany("UPDATE attempts SET verdict_key = ? WHERE rowid = ?", updates)
+
+
+def set_rewards(ledger: Ledger, rewards: Mapping[int, float | None]) -> None:
+    """As `set_verdicts`, for rewards."""
+    updates = [(reward, rowid) for rowid, reward in rewards.items()]
+    ledger.raw.executemany("UPDATE attempts SET reward = ? WHERE rowid = ?", updates)
+
+
+def mark_cut_while_thinking(ledger: Ledger, run_id: int) -> int:
+    """Note that a run's truncated responses begin inside the thinking. Returns how many that is news for."""
+    return ledger.raw.execute(
+        "UPDATE attempts SET thinking_open = 1 WHERE truncated AND NOT thinking_open"
+        " AND problem_key IN (SELECT key FROM problems WHERE run_id = ?)",
+        [run_id],
+    ).rowcount
 
 
 def _column_batches(
@@ -66,7 +147,7 @@ def _column_batches(
 ) -> Iterator[dict[str, Sequence[Any]]]:
     """The attempts as columns of their table. Most columns are empty in any one run, and are left out."""
     key_of_problem = cache(lambda problem_id: problem_key(ledger, run_id, problem_id))
-    key_of_verdict = lru_cache(1 << 16)(lambda verdict: verdict_key(ledger, verdict))
+    key_of_verdict = lru_cache(1 << 16)(lambda verdict: _verdict_key(ledger, verdict))
     text_of_trace = lru_cache(64)(lambda key, sample: _trace_text(ledger, key, sample))
     remaining = iter(attempts)
     while batch := list(islice(remaining, _BATCH_ATTEMPTS)):
@@ -119,8 +200,16 @@ def _insert(ledger: Ledger, columns: dict[str, Sequence[Any]]) -> int:
     ).rowcount
 
 
-def _last_rowid(ledger: Ledger) -> int:
-    return int(ledger.raw.execute("SELECT coalesce(max(rowid), 0) FROM attempts").fetchone()[0])
+def _verdict_key(ledger: Ledger, verdict: Verdict) -> int:
+    """The key of this verdict's row, which is stored if it is new."""
+    same = " AND ".join(f"{name} IS ?" for name in Verdict._fields)
+    found = ledger.raw.execute(f"SELECT key FROM verdicts WHERE {same}", verdict).fetchone()
+    if found is None:
+        marks = ", ".join("?" * len(verdict))
+        found = ledger.raw.execute(
+            f"INSERT INTO verdicts ({VERDICT_COLUMNS}) VALUES ({marks}) RETURNING key", verdict
+        ).fetchone()
+    return int(found[0])
 
 
 def _save_trace(ledger: Ledger, run_id: int, trace: Trace) -> None:

@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
-from thinkledger.ledger.attempt_store import count_attempts, load_trace, read_attempts
+from thinkledger.ledger.attempt_counts import count_attempts
+from thinkledger.ledger.attempt_store import load_trace, read_attempts, traced_samples
 from thinkledger.ledger.connection import Ledger
-from thinkledger.ledger.run_store import load_problems, traced_samples
+from thinkledger.ledger.problem_store import load_problems
 from thinkledger.schema.run_records import Attempt, Problem, Run, Trace
 from thinkledger.schema.vocabulary import Budget
 

@@ -19,7 +19,7 @@ from thinkledger.grading.scorers.judge import Messages, Ruling
 from thinkledger.grading.scorers.scorer import ScorerError
 from thinkledger.grading.scorers.scorer_settings import ScorerSettings
 from thinkledger.ledger.connection import Ledger, open_ledger
-from thinkledger.ledger.paid_verdicts import get_paid_verdict, put_paid_verdict
+from thinkledger.ledger.verdict_store import get_paid_verdict, put_paid_verdict
 from thinkledger.runs.spending import Meter, check_limit_can_hold, rate_notices, rates_for
 from thinkledger.schema.errors import ThinkledgerError, unknown_name
 from thinkledger.schema.notices import Notice

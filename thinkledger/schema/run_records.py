@@ -3,6 +3,7 @@
 Records that come by the million are named tuples: whoever makes one has validated it.
 """
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -11,6 +12,7 @@ from sqlmodel import Field
 
 from thinkledger.schema.record import Record
 from thinkledger.schema.spellings import content_hash
+from thinkledger.schema.thinking import KNOWN_MARKERS, Markers, answer_part
 from thinkledger.schema.vocabulary import (
     UNSCORED,
     AnswerType,
@@ -23,11 +25,21 @@ from thinkledger.schema.vocabulary import (
 
 OUTDATED_BY = "outdated_by"
 """In a run's environment: the name of another run of its model and server, which found the model changed."""
+HIDES_THINKING = "hides_thinking"
+"""In a run's environment: its service's template opens the thinking, so cut-off replies begin inside it."""
 EXTERNAL_GRADER = "external"
 """The grader version of a verdict that another tool gave. Regrading leaves it alone."""
 
+GIVEN = "given"
+"""The extraction of an answer that came without a response. The verdict is the only place that holds it."""
+LONGEST_DETAIL = 500
+"""The most characters of `Verdict.detail` that are stored."""
+
 ToolCalls = tuple[Mapping[str, Any], ...]
 """In OpenAI's chat form: each has `id`, `type` and `function`, which holds `name` and `arguments` as text."""
+
+
+_LEADING_SPACE = re.compile(r"\A(?:\s*\n| (?! ))")
 
 
 class Run(Record):
@@ -103,7 +115,7 @@ class Problem:
     tools: tuple[Mapping[str, Any], ...] = field(default=(), hash=False)
     tool_choice: str | Mapping[str, Any] | None = field(default=None, hash=False)
     response_format: Mapping[str, Any] | None = field(default=None, hash=False)
-    """This and the two before are in OpenAI's chat form, and are sent as they are."""
+    """`tools`, `tool_choice` and `response_format` are in OpenAI's chat form, and are sent as they are."""
     group: str | None = None
     """Problems of one group, such as the turns of a conversation, are not independent."""
     accepted: tuple[str, ...] = ()
@@ -134,9 +146,15 @@ class Verdict(NamedTuple):
         """From 0 to 1; None for an attempt that is in no score."""
         return None if self.status in UNSCORED else self.partial_score or float(self.status == "correct")
 
+    def replaced_by(self, new: "Verdict") -> "Verdict":
+        """An imported answer with no response lives only in its verdict, so the next one must hold it."""
+        if self.extraction != GIVEN or new.extraction == GIVEN:
+            return new
+        return new._replace(answer=self.answer, extraction=GIVEN)
+
 
 PENDING = Verdict("pending", None, None, None, "none")
-"""Of an attempt that is stored and not yet scored."""
+"""The verdict of an attempt that is not scored yet."""
 
 
 class Submission(NamedTuple):
@@ -150,6 +168,17 @@ class Submission(NamedTuple):
     tool_calls: ToolCalls = ()
     truncated: bool = False
     """The reply was cut off."""
+
+    def without_thinking(self, grading: GradingMode, markers: Markers | None) -> "Submission":
+        """As it is shown to a scorer that does not find the answer itself. `markers` are the model's own.
+
+        The space around the answer goes too, but code keeps the indentation of its first line.
+        """
+        text = self.text
+        if grading == "answer" and not self.extracted:
+            known = (*KNOWN_MARKERS, markers) if markers else KNOWN_MARKERS
+            text = answer_part(text, self.thinking_open, known)
+        return self._replace(text=_LEADING_SPACE.sub("", text).rstrip(), extracted=False, thinking_open=False)
 
 
 class Trace(NamedTuple):
@@ -196,6 +225,7 @@ class Attempt(NamedTuple):
     thinking_tokens: int | None = None
     spliced_tokens: int = 0
     truncated: bool = False
+    """The graded part was cut off by its cap."""
     thinking_open: bool = False
     over_budget: bool = False
     """The engine did not enforce the budget."""
@@ -206,8 +236,9 @@ class Attempt(NamedTuple):
     usd: float | None = None
     seconds: float | None = None
     steps: int | None = None
+    """An agent's steps, or the number of an app's `calls`."""
     cached_tokens: int | None = None
-    """Among the `prompt_tokens`. This and the three before are as observed."""
+    """Among the `prompt_tokens`. Like `usd`, `seconds` and `steps`, it was observed and is no estimate."""
     confidence: float | None = None
     """The model's own; higher is surer."""
     tool_calls: ToolCalls = ()
@@ -223,4 +254,9 @@ class Attempt(NamedTuple):
     reward_calls: int | None = None
     """How often a search asked its reward model."""
     calls: tuple[Call, ...] = ()
-    """Of an app. The attempt's tokens and dollars are their sums, and `steps` is their number."""
+    """The requests that an app made. The attempt's tokens and dollars are their sums."""
+
+    def submission(self, problem: Problem) -> Submission:
+        """The graded part of the response, for a scorer."""
+        text = (self.response or "")[self.graded_from :]
+        return Submission(text, problem, False, self.thinking_open, self.tool_calls, self.truncated)

@@ -61,3 +61,13 @@ def closes_unopened_thinking(text: str) -> bool:
     return not _PLAIN_ANALYSIS.match(text) and any(
         closing in text and opening not in text[: text.find(closing)] for opening, closing in KNOWN_MARKERS
     )
+
+
+def shows_thinking(response: str) -> bool:
+    """Whether a chat service's reply shows that the model thinks first, which the service does not say.
+
+    A reply that closes a thinking which it never opened shows it. So does one whose thinking came apart from
+    its answer: some servers part the two only once the thinking has ended, and pass an unfinished thinking
+    off as the answer.
+    """
+    return response.startswith("<think>") or closes_unopened_thinking(response)

@@ -11,7 +11,7 @@ import pytest
 
 import thinkledger
 from thinkledger.curation.ingest.ingesting import ingest_files
-from thinkledger.ledger.run_store import load_problems
+from thinkledger.ledger.problem_store import load_problems
 from thinkledger.schema.errors import ThinkledgerError
 
 NAMES = {"model": "m", "benchmark": "b"}

@@ -138,6 +138,18 @@ def test_an_app_can_score_itself(study):
     assert [one["score"] for one in study.attempts()] == [0.25, 0.5, 0.75, 1]
 
 
+def test_an_app_without_gold_answers_must_give_a_score(study, cli):
+    study.dataset.write_text('{"id": "p0", "input": "w"}\n')
+    command = [word for word in study.command() if word not in ("--scorer", "exact")]
+    study.write("answer = lambda problem: ask('x')")
+    refused = cli.invoke(*command)
+    assert refused.exit_code == 1
+    assert "Problem p0 has no gold answer, and the app gave no score" in " ".join(refused.output.split())
+    study.write("answer = lambda problem: {'response': ask('x'), 'score': 0.5}")
+    cli.json(*command)
+    assert [one["score"] for one in study.attempts()] == [0.5]
+
+
 def test_editing_the_app_or_a_module_beside_it_starts_a_new_run(study, cli, tmp_path):
     study.write("import wording\nanswer = lambda problem: ask(problem['input'] + wording.END)")
     n_runs = []

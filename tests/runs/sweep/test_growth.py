@@ -7,7 +7,8 @@ import pytest
 
 from tests.runs.scripted import ScriptedEngine, decode, rambler, write_problems
 from thinkledger.ledger.connection import open_ledger
-from thinkledger.ledger.run_store import every_run, load_problems
+from thinkledger.ledger.problem_store import load_problems
+from thinkledger.ledger.run_store import every_run
 
 METHODS = ["direct", "early-stop", "force --waits 2"]
 

@@ -7,11 +7,11 @@ from thinkledger.engines.interface import Sampling, TokenCompletion, TokenReques
 from thinkledger.runs.methods.cues import Cue
 from thinkledger.runs.methods.cutting import Direct, EarlyStop
 from thinkledger.runs.methods.forcing import Force
-from thinkledger.runs.methods.job import Generation, Job, Reply
+from thinkledger.runs.methods.job import Job
 from thinkledger.runs.methods.markers import Markers, find_markers, overridden
 from thinkledger.runs.prompts import Prompter
 from thinkledger.schema.method_table import METHODS, MethodKind
-from thinkledger.schema.run_records import Problem
+from thinkledger.schema.run_records import Attempt, Problem, Trace
 
 CUE = "\n\n**Time's Up!**\nTherefore, the final answer is:"
 ASK = "\n\nTherefore, the final answer is:"
@@ -189,7 +189,7 @@ def play(method, task, results):
         if isinstance(step, TokenRequest):
             assert step.max_tokens > 0
             completion = method.engine.complete(step)
-        elif isinstance(step, Generation | Reply):
+        elif isinstance(step, Trace | Attempt):
             results.append(step)
         else:
             play(method, step, results)
@@ -203,8 +203,8 @@ def replies(method, budgets, sampling, trace=None):
     results = play(method, method.start(job), [])
     assert usage.decoded_tokens <= ceiling.decoded_tokens or not method.engine.obeys_stops
     assert usage.prefill_tokens <= ceiling.sent_tokens
-    traces = [trace, *(one for one in results if isinstance(one, Generation))]
-    return {one.budget: one for one in results if isinstance(one, Reply)}, traces[-1]
+    traces = [trace, *(one for one in results if isinstance(one, Trace))]
+    return {one.budget: one for one in results if isinstance(one, Attempt)}, traces[-1]
 
 
 @pytest.mark.parametrize("name", ["direct", "early-stop", "force"])
@@ -247,9 +247,7 @@ def test_a_new_method_takes_a_class_and_a_row(bench, monkeypatch):
                 said = yield from self.generate(
                     job.request(self.prompt(job.problem), budget // 2, "trace", 0)
                 )
-                yield Reply(
-                    budget, self.text(said.token_ids), len(said.token_ids), None, said.finish == "length"
-                )
+                yield job.attempt(budget, response=self.text(said.token_ids), tokens=len(said.token_ids))
 
     monkeypatch.setattr("thinkledger.runs.methods.cutting.Halved", Halved, raising=False)
     monkeypatch.setitem(METHODS, "halved", MethodKind("cutting:Halved"))

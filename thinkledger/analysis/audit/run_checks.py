@@ -10,7 +10,7 @@ from thinkledger.analysis.audit.findings import Code, Finding
 from thinkledger.grading import Grader
 from thinkledger.ledger.attempt_store import read_attempts
 from thinkledger.ledger.connection import Ledger
-from thinkledger.ledger.run_store import load_problems
+from thinkledger.ledger.problem_store import load_problems
 from thinkledger.schema.point_records import Point
 from thinkledger.schema.run_records import Attempt, Problem, Run, Submission
 

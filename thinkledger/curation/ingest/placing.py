@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from thinkledger.curation.ingest.staged_run import NUMBER_THE_SAMPLES, Conditions, StagedRun, attempt_text
-from thinkledger.ledger.attempt_store import last_sample
+from thinkledger.ledger.attempt_counts import last_sample
 from thinkledger.ledger.connection import Ledger
 from thinkledger.ledger.names import Names
 from thinkledger.ledger.run_matching import Difference, compare_runs, graded_alike, same_conditions

@@ -6,10 +6,11 @@ with Scoring(ledger) as scoring:
     scoring.score_pending(most_waiting=0)
 """
 
+import hashlib
 import logging
 import math
 from collections import defaultdict, deque
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -17,41 +18,117 @@ from functools import partial
 from queue import Empty, SimpleQueue
 from typing import NamedTuple, Self
 
-from thinkledger.curation.scoring.open_scorers import OpenScorers
-from thinkledger.curation.scoring.scorer_choice import ChosenScorer, OpenJudge
-from thinkledger.curation.scoring.scorer_threads import Scored, ScorerThreads
+from thinkledger.curation.scoring.scorer_choice import ChosenScorer, OpenJudge, OpenScorers
 from thinkledger.curation.scoring.scoring_warnings import EARLY_PROBLEMS, nearly_all_zero, scoring_warnings
-from thinkledger.grading.scorers.scorer import SCORER_FAILED
+from thinkledger.curation.scoring.stale_scores import renew_rewards, renew_verdicts
+from thinkledger.grading.scorers.scorer import SCORER_FAILED, Scorer, ScorerError
 from thinkledger.ledger.connection import Ledger
-from thinkledger.ledger.pending_store import Standing, StoredReply, read_replies, read_standings
-from thinkledger.ledger.run_store import every_run, load_problems, mark_changed, update_run
-from thinkledger.ledger.verdict_store import (
-    GIVEN,
-    add_scorer_spending,
-    is_ours,
-    last_rowid,
-    set_rewards,
-    set_verdicts,
-)
+from thinkledger.ledger.problem_store import load_problems
+from thinkledger.ledger.run_store import add_scorer_spending, every_run, mark_changed
+from thinkledger.ledger.run_writer import StoredReply, last_rowid, read_replies, set_rewards, set_verdicts
+from thinkledger.ledger.verdict_store import Standing, read_standings
 from thinkledger.schema.errors import ThinkledgerError
 from thinkledger.schema.notices import Notice
 from thinkledger.schema.progress import Progress, silent
-from thinkledger.schema.run_records import PENDING, Problem, Run, Submission, Verdict
+from thinkledger.schema.run_records import GIVEN, Problem, Run, Submission, Verdict
+from thinkledger.schema.spending_limit import SpendingLimitError
 from thinkledger.schema.vocabulary import UNSCORED, Budget
+from thinkledger.schema.worker_threads import WorkerThreads
 
 _BATCH_ATTEMPTS = 1_000
 _WAIT_SECONDS = 0.2
 _TRIED_PROBLEMS = 5
+_FAILED_PROBLEMS = 10
+"""Problems in a row, besides those that the workers hold, after which a scorer is taken to be broken."""
 
 
 class LimitReachedError(ThinkledgerError):
     """No money is left to begin scoring a run, which stays as it was."""
 
 
+class _Scored(NamedTuple):
+    outcome: Verdict | float | None
+    """A verdict, or a reward. None where the scorer was not asked, being broken or out of money."""
+    usd: float = 0
+
+
+class _Workers:
+    """Runs one scorer, and turns its failures into verdicts. Its threads score each distinct reply once."""
+
+    def __init__(self, scorer: Scorer, work: Callable[[Submission], Verdict | float]) -> None:
+        self.scorer = scorer
+        self.kind = scorer.settings.scorer_kind
+        self.threads = WorkerThreads(scorer.settings.n_workers)
+        self.is_broken = False
+        self.failed_problems: set[str] = set()
+        """Those on which it has failed or run out of time since its last success."""
+        self._work = work
+        self._known: dict[bytes, Future[_Scored]] = {}
+        self._paid_for: set[Future[_Scored]] = set()
+
+    def score(self, submission: Submission) -> _Scored:
+        """Score a reply in the caller's thread."""
+        if self.is_broken:
+            return _Scored(None)
+        outcome: Verdict | float | None
+        try:
+            outcome = self._work(submission)
+            self.failed_problems.clear()
+        except SpendingLimitError:
+            outcome = None
+        except TimeoutError:
+            seconds = self.scorer.settings.timeout_seconds
+            outcome = self.scorer.broken_by_reply(
+                f"it took more than {seconds:g} s, which --scorer-timeout sets"
+            )
+            self._note_failure(submission.problem)
+        except RecursionError:
+            outcome = self.scorer.broken_by_reply("the reply is nested too deeply to be read")
+        except Exception as error:
+            outcome = self.scorer.failure(str(error) if isinstance(error, ScorerError) else repr(error))
+            # A problem that needs a judge, where there is none, says nothing about the next one.
+            if not self.kind.paid or self.scorer.settings.judge_model:
+                self._note_failure(submission.problem)
+        return _Scored(outcome, self.scorer.bill(submission))
+
+    def submit(self, submission: Submission) -> Future[_Scored]:
+        """Score a reply in one of the threads."""
+        key = _key(submission)
+        future = self._known.get(key)
+        if future is None or (future.done() and future.result().outcome is None):
+            future = self._known[key] = self.threads.submit(self.score, submission)
+        return future
+
+    def take(self, future: Future[_Scored]) -> _Scored:
+        """Wait for a result. Of the attempts that share it, only the first is billed."""
+        scored = future.result()
+        if future in self._paid_for:
+            return _Scored(scored.outcome)
+        if scored.usd:
+            self._paid_for.add(future)
+        return scored
+
+    def remember(self, submission: Submission, verdict: Verdict) -> None:
+        future = self._known[_key(submission)] = Future()
+        future.set_result(_Scored(verdict))
+
+    def is_blank(self, submission: Submission) -> bool:
+        """A blank reply is `no-answer` without asking the scorer."""
+        if submission.text or self.kind.finds_answer:
+            return False
+        return not (submission.tool_calls and self.kind.reads_calls)
+
+    def _note_failure(self, problem: Problem) -> None:
+        self.failed_problems.add(problem.id)
+        self.is_broken |= len(self.failed_problems) >= _FAILED_PROBLEMS + self.threads.max_workers
+
+
 @dataclass
 class _ScoredRun:
     scorer: ChosenScorer
-    largest_budget: Budget | None = None
+    verdicts: _Workers | None
+    rewards: _Workers | None
+    largest_budget: Budget | None
     problems: dict[int, Problem] = field(default_factory=dict)
     reward_faults: dict[str, str] = field(default_factory=dict)
     n_zeros: int = 0
@@ -62,7 +139,7 @@ class _ScoredRun:
 class _Task(NamedTuple):
     """A reply on its way to a verdict, or to a reward."""
 
-    threads: ScorerThreads
+    workers: _Workers
     reply: StoredReply
     submission: Submission
 
@@ -76,11 +153,12 @@ class Scoring:
         self.scorers = OpenScorers(ledger, open_judge)
         self._ledger = ledger
         self._runs: dict[int, _ScoredRun] = {}
+        self._workers: dict[Scorer, _Workers] = {}
         self._last_rowid = 0
         self._unread: deque[int] = deque()
         """The rowids of attempts that may be pending."""
         self._n_running = 0
-        self._finished: SimpleQueue[tuple[_Task, Future[Scored]]] = SimpleQueue()
+        self._finished: SimpleQueue[tuple[_Task, Future[_Scored]]] = SimpleQueue()
         self._unaffordable: list[_Task] = []
 
     def __enter__(self) -> Self:
@@ -91,11 +169,13 @@ class Scoring:
             if isinstance(error, KeyboardInterrupt):
                 self._store(self._collect(wait=False))
         finally:
+            for workers in self._workers.values():
+                workers.threads.shutdown(wait=False, cancel_futures=True)
             self.scorers.close()
 
     @property
     def waiting(self) -> int:
-        """Attempts that have been seen, and have no result yet."""
+        """The number of attempts that have been found, and have no result yet."""
         return len(self._unread) + self._n_running
 
     @property
@@ -127,12 +207,12 @@ class Scoring:
             # A score that is still on its way would overwrite a newer one.
             self.score_pending(most_waiting=0)
         self._find_new_attempts()
-        self._runs[run_id] = _ScoredRun(scorer, largest_budget or (known.largest_budget if known else None))
-        (run,) = every_run(self._ledger, id=run_id)
-        standings = [one for one in read_standings(self._ledger, run_id) if one.verdict.status != "refused"]
+        verdicts = self._workers_of(scorer.verdicts, scorer.verdicts.grade) if scorer.verdicts else None
+        rewards = self._workers_of(scorer.rewards, scorer.rewards.reward) if scorer.rewards else None
+        largest_budget = largest_budget or (known.largest_budget if known else None)
+        self._runs[run_id] = _ScoredRun(scorer, verdicts, rewards, largest_budget)
         try:
-            rowids = self._renew_verdicts(run, standings, edited, afresh)
-            rowids += self._renew_rewards(run, standings, afresh)
+            rowids = self._renew(run_id, edited, afresh)
         except ThinkledgerError:
             del self._runs[run_id]
             raise
@@ -164,13 +244,12 @@ class Scoring:
 
     def score_now(self, scorer: ChosenScorer, submissions: Sequence[Submission]) -> list[float | None]:
         """Scores from 0 to 1 for replies that are not stored, with None for one that got no score."""
-        threads = scorer.verdicts
-        assert threads is not None
-        shown = submissions if threads.finds_answer else map(scorer.shown, submissions)
-        futures = [None if threads.is_blank(one) else threads.submit(one) for one in shown]
-        results = [
-            threads.take(future) if future else Scored(threads.scorer.no_answer()) for future in futures
-        ]
+        assert scorer.verdicts is not None
+        workers = self._workers_of(scorer.verdicts, scorer.verdicts.grade)
+        if not workers.kind.finds_answer:
+            submissions = [one.without_thinking(scorer.grading, scorer.markers) for one in submissions]
+        futures = [None if workers.is_blank(one) else workers.submit(one) for one in submissions]
+        results = [workers.take(one) if one else _Scored(workers.scorer.no_answer()) for one in futures]
         self.usd += sum(result.usd for result in results)
         return [outcome.score if isinstance(outcome, Verdict) else None for outcome, _ in results]
 
@@ -179,7 +258,8 @@ class Scoring:
         notices = list(self.scorers.judge_warnings)
         for run_id, scored in self._runs.items():
             (run,) = every_run(self._ledger, id=run_id)
-            notices += scoring_warnings(self._ledger, run, scored.scorer, scored.reward_faults)
+            is_broken = bool(scored.verdicts and scored.verdicts.is_broken)
+            notices += scoring_warnings(self._ledger, run, scored.scorer, scored.reward_faults, is_broken)
         if self.out_of_money:
             message = (
                 "Scoring more replies could pass --max-usd, so they are stored and in no score yet. The same"
@@ -188,147 +268,79 @@ class Scoring:
             notices.append(Notice("spending-limit", message))
         return list(dict.fromkeys(notices))
 
-    # Making stale scores pending.
-
-    def _renew_verdicts(
-        self, run: Run, standings: Sequence[Standing], edited: Collection[str], afresh: bool
-    ) -> list[int]:
-        """Returns the rowids of the attempts that now lack a verdict."""
-        ledger, scorer = self._ledger, self._runs[run.id].scorer
-        ours = [one for one in standings if is_ours(one.verdict.status, one.verdict.grader_version)]
-        if (threads := scorer.verdicts) is None or not ours:
-            return []
-        unscored, stale, kept = [], [], []
-        for one in ours:
-            if one.verdict.status in UNSCORED:
-                unscored.append(one)
-            elif afresh or one.problem_id in edited or not threads.scorer.made(one.verdict.grader_version):
-                stale.append(one)
-            else:
-                kept.append(one)
-        if not threads.is_quick:
-            self._try_first(run, threads, [one for one in stale if one.verdict.extraction != SCORER_FAILED])
-            # What made a scorer fail may have passed, so those replies are tried again.
-            stale += [one for one in kept if one.verdict.extraction == SCORER_FAILED]
-            self._remember(threads, [one for one in kept if one.verdict.extraction != SCORER_FAILED])
-        if stale or (run.scorer, run.grading) != (scorer.record, scorer.grading):
-            with ledger.transaction():
-                set_verdicts(ledger, (((one.rowid,), _replacing(one.verdict, PENDING)) for one in stale))
-                update_run(ledger, run.id, scorer=scorer.record, grading=scorer.grading)
-                mark_changed(ledger, [run.id])
-        return sorted(one.rowid for one in (*unscored, *stale))
-
-    def _renew_rewards(self, run: Run, standings: Sequence[Standing], afresh: bool) -> list[int]:
-        """Returns the rowids of the attempts that now lack a reward."""
-        ledger, scorer = self._ledger, self._runs[run.id].scorer
-        if scorer.rewards is None:
-            return []
-        responses = [one for one in standings if one.has_response]
-        if not afresh and scorer.reward_record.items() <= run.environment.items():
-            return [one.rowid for one in responses if not one.has_reward]
-        stale = [one for one in responses if one.has_reward]
-        self._try_first(run, scorer.rewards, stale)
-        with ledger.transaction():
-            set_rewards(ledger, [([one.rowid for one in stale], None)])
-            update_run(ledger, run.id, environment=run.environment | scorer.reward_record)
-            mark_changed(ledger, [run.id])
-        return [one.rowid for one in responses]
-
-    def _try_first(self, run: Run, threads: ScorerThreads, stale: Sequence[Standing]) -> None:
-        """A scorer that fails on every problem, or slowly on the first few, leaves a run as it was."""
-        faults = []
-        for reply in self._read([*{one.problem_id: one.rowid for one in stale}.values()]):
-            task = self._task(threads, reply)
-            if task.threads.is_blank(task.submission):
-                continue
-            outcome, usd = threads.take(threads.submit(task.submission))
-            self._store([(task, Scored(None, usd))])
-            if outcome is None and not threads.is_broken:
-                raise LimitReachedError(f"Scoring {run.name} could pass --max-usd, so it stays as it was.")
-            if outcome is not None and not _is_failure(outcome):
-                return
-            cause = outcome.detail if isinstance(outcome, Verdict) else "it had failed too often to be asked"
-            faults.append(f"problem {task.submission.problem.id}, {cause}")
-            if len(threads.failed_problems) >= _TRIED_PROBLEMS:
-                break
-        if faults:
-            raise ThinkledgerError(
-                f"{threads.scorer.settings.scorer_name} failed on all {len(faults)} problems that were tried,"
-                f" so the run {run.name} stays as it was. On {faults[0]}."
-            )
-
-    def _remember(self, threads: ScorerThreads, kept: Sequence[Standing]) -> None:
-        """A new attempt that repeats a stored response then takes its verdict."""
-        for reply in self._read([one.rowid for one in kept]):
-            threads.remember(self._task(threads, reply).submission, reply.verdict)
-
-    def _read(self, rowids: Sequence[int]) -> Iterator[StoredReply]:
-        for start in range(0, len(rowids), _BATCH_ATTEMPTS):
-            yield from read_replies(self._ledger, rowids[start : start + _BATCH_ATTEMPTS])
-
-    # Scoring.
-
     def _find_new_attempts(self) -> None:
         last = last_rowid(self._ledger)
         if self._runs:
             self._unread.extend(range(self._last_rowid + 1, last + 1))
         self._last_rowid = last
 
-    def _start_batch(self) -> list[tuple[_Task, Scored]]:
-        """Returns the results that needed no thread."""
+    def _start_batch(self) -> list[tuple[_Task, _Scored]]:
+        """Read some pending replies, and start to score them. Returns the results that needed no thread."""
         rowids = [self._unread.popleft() for _ in range(min(len(self._unread), _BATCH_ATTEMPTS))]
         results = []
         for reply in self._read(rowids):
-            if reply.run_id not in self._runs or reply.verdict.status == "refused":
+            run = self._runs.get(reply.run_id)
+            if run is None or reply.verdict.status == "refused":
                 continue
-            scorer = self._runs[reply.run_id].scorer
-            if scorer.verdicts and reply.verdict.status in UNSCORED:
-                task = self._task(scorer.verdicts, reply)
-                if task.threads.is_blank(task.submission):
-                    results.append((task, Scored(task.threads.scorer.no_answer())))
-                elif task.threads.is_quick:
-                    results.append((task, task.threads.score(task.submission)))
+            if run.verdicts and reply.verdict.status in UNSCORED:
+                task = self._task(run.verdicts, reply)
+                if run.verdicts.is_blank(task.submission):
+                    results.append((task, _Scored(run.verdicts.scorer.no_answer())))
+                elif run.verdicts.kind.quick:
+                    results.append((task, run.verdicts.score(task.submission)))
                 else:
                     self._submit(task)
-            if scorer.rewards and reply.text is not None and not reply.has_reward:
-                self._submit(self._task(scorer.rewards, reply))
+            if run.rewards and reply.text is not None and not reply.has_reward:
+                self._submit(self._task(run.rewards, reply))
         return results
 
-    def _task(self, threads: ScorerThreads, reply: StoredReply) -> _Task:
+    def _read(self, rowids: Sequence[int]) -> Iterator[StoredReply]:
+        for start in range(0, len(rowids), _BATCH_ATTEMPTS):
+            yield from read_replies(self._ledger, rowids[start : start + _BATCH_ATTEMPTS])
+
+    def _task(self, workers: _Workers, reply: StoredReply) -> _Task:
+        """What the scorer is shown: the response or, where there is none, the answer that was imported."""
         run = self._runs[reply.run_id]
         if reply.problem_key not in run.problems:
             run.problems = load_problems(self._ledger, reply.run_id)
         problem = run.problems[reply.problem_key]
         has_response = reply.text is not None or reply.tool_calls
-        if threads is run.scorer.verdicts and (reply.verdict.extraction == GIVEN or not has_response):
+        if workers is run.verdicts and (reply.verdict.extraction == GIVEN or not has_response):
             submission = Submission(reply.verdict.answer or "", problem, extracted=True)
         else:
-            submission = reply.response(problem)
-        return _Task(threads, reply, submission if threads.finds_answer else run.scorer.shown(submission))
+            text = reply.text or ""
+            submission = Submission(
+                text, problem, False, reply.thinking_open, reply.tool_calls, reply.truncated
+            )
+        if not workers.kind.finds_answer:
+            submission = submission.without_thinking(run.scorer.grading, run.scorer.markers)
+        return _Task(workers, reply, submission)
 
     def _submit(self, task: _Task) -> None:
         self._n_running += 1
-        task.threads.submit(task.submission).add_done_callback(partial(self._note_finished, task))
+        task.workers.submit(task.submission).add_done_callback(partial(self._note_finished, task))
 
-    def _note_finished(self, task: _Task, future: Future[Scored]) -> None:
+    def _note_finished(self, task: _Task, future: Future[_Scored]) -> None:
         self._finished.put((task, future))
 
-    def _collect(self, wait: bool) -> list[tuple[_Task, Scored]]:
-        results: list[tuple[_Task, Scored]] = []
+    def _collect(self, wait: bool) -> list[tuple[_Task, _Scored]]:
+        results: list[tuple[_Task, _Scored]] = []
         with suppress(Empty):
             while self._n_running:
                 task, future = self._finished.get(block=wait and not results, timeout=_WAIT_SECONDS)
                 self._n_running -= 1
-                scored = task.threads.take(future)
-                if scored.outcome is None and not task.threads.is_broken:
+                scored = task.workers.take(future)
+                if scored.outcome is None and not task.workers.is_broken:
                     self._unaffordable.append(task)
                 results.append((task, scored))
         return results
 
-    def _store(self, results: Sequence[tuple[_Task, Scored]]) -> None:
-        verdicts, rewards, changed = [], [], set()
+    def _store(self, results: Sequence[tuple[_Task, _Scored]]) -> None:
+        verdicts: dict[int, Verdict] = {}
+        rewards: dict[int, float] = {}
+        changed = set()
         bills: dict[int, float] = defaultdict(float)
-        for (threads, reply, submission), (outcome, usd) in results:
+        for (workers, reply, submission), (outcome, usd) in results:
             run = self._runs[reply.run_id]
             if usd:
                 bills[reply.run_id] += usd
@@ -336,11 +348,11 @@ class Scoring:
                 continue
             changed.add(reply.run_id)
             if not isinstance(outcome, Verdict):
-                rewards.append(((reply.rowid,), outcome))
-            elif threads is run.scorer.rewards:
+                rewards[reply.rowid] = outcome
+            elif workers is run.rewards:
                 run.reward_faults[submission.problem.id] = outcome.detail or ""
             else:
-                verdicts.append(((reply.rowid,), _replacing(reply.verdict, outcome)))
+                verdicts[reply.rowid] = reply.verdict.replaced_by(outcome)
                 run.n_zeros += outcome.score == 0
         if changed or bills:
             with self._ledger.transaction():
@@ -363,13 +375,59 @@ class Scoring:
                 if notice:
                     logging.getLogger("thinkledger").warning(f"warning [{notice.code}] {notice.message}")
 
+    def _workers_of(self, scorer: Scorer, work: Callable[[Submission], Verdict | float]) -> _Workers:
+        if scorer not in self._workers:
+            self._workers[scorer] = _Workers(scorer, work)
+        return self._workers[scorer]
+
+    def _renew(self, run_id: int, edited: Collection[str], afresh: bool) -> list[int]:
+        """Make a run's stale scores pending, and return the rowids of all its attempts that lack one."""
+        ledger, scored = self._ledger, self._runs[run_id]
+        rowids: list[int] = []
+        (run,) = every_run(ledger, id=run_id)
+        standings = [one for one in read_standings(ledger, run_id) if one.verdict.status != "refused"]
+        if workers := scored.verdicts:
+            try_first = partial(self._try_first, run, workers)
+            rowids, kept = renew_verdicts(
+                ledger, run, scored.scorer, standings, edited=edited, afresh=afresh, try_first=try_first
+            )
+            # A new attempt that repeats a stored response then takes its verdict.
+            for reply in () if workers.kind.quick else self._read(kept):
+                workers.remember(self._task(workers, reply).submission, reply.verdict)
+        if workers := scored.rewards:
+            try_first = partial(self._try_first, run, workers)
+            rowids += renew_rewards(ledger, run, scored.scorer, standings, afresh=afresh, try_first=try_first)
+        return rowids
+
+    def _try_first(self, run: Run, workers: _Workers, stale: Sequence[Standing]) -> None:
+        """A scorer that fails on every problem, or slowly on the first few, leaves a run as it was."""
+        faults = []
+        for reply in self._read([*{one.problem_id: one.rowid for one in stale}.values()]):
+            task = self._task(workers, reply)
+            if workers.is_blank(task.submission):
+                continue
+            outcome, usd = workers.take(workers.submit(task.submission))
+            self._store([(task, _Scored(None, usd))])
+            if outcome is None and not workers.is_broken:
+                raise LimitReachedError(f"Scoring {run.name} could pass --max-usd, so it stays as it was.")
+            if outcome is not None and not _is_failure(outcome):
+                return
+            cause = outcome.detail if isinstance(outcome, Verdict) else "it had failed too often to be asked"
+            faults.append(f"problem {task.submission.problem.id}, {cause}")
+            if len(workers.failed_problems) >= _TRIED_PROBLEMS:
+                break
+        if faults:
+            raise ThinkledgerError(
+                f"{workers.scorer.settings.scorer_name} failed on all {len(faults)} problems that were tried,"
+                f" so the run {run.name} stays as it was. On {faults[0]}."
+            )
+
 
 def _is_failure(outcome: Verdict | float) -> bool:
     return isinstance(outcome, Verdict) and (outcome.score is None or outcome.extraction == SCORER_FAILED)
 
 
-def _replacing(stored: Verdict, new: Verdict) -> Verdict:
-    """An imported answer with no response lives only in its verdict, so the next one must hold it."""
-    if stored.extraction != GIVEN or new.extraction == GIVEN:
-        return new
-    return new._replace(answer=stored.answer, extraction=GIVEN)
+def _key(submission: Submission) -> bytes:
+    """Runs on the same problems share their scores. Two data sets may use the same ids."""
+    shown = (submission.text, submission.problem, submission.tool_calls, bool(submission.truncated))
+    return hashlib.blake2b(repr(shown).encode(), digest_size=16).digest()

@@ -1,23 +1,28 @@
-"""Which scorer a run gets, and what that scorer is shown."""
+"""Which scorer a run gets, and whether it can score the run's problems."""
 
-import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pkgutil import resolve_name
 from typing import Any
 
-from thinkledger.curation.scoring.scorer_threads import ScorerThreads
 from thinkledger.grading import scorers
 from thinkledger.grading.scorers.judge import JudgeModel
 from thinkledger.grading.scorers.scorer import Scorer
 from thinkledger.grading.scorers.scorer_settings import ScorerSettings
-from thinkledger.schema.run_records import Submission
-from thinkledger.schema.thinking import KNOWN_MARKERS, Markers, answer_part
-from thinkledger.schema.vocabulary import GradingMode
+from thinkledger.grading.scorers.user_function import UserFunction
+from thinkledger.ledger.attempt_counts import count_verdicts
+from thinkledger.ledger.connection import Ledger
+from thinkledger.ledger.verdict_store import is_ours
+from thinkledger.schema.errors import ThinkledgerError
+from thinkledger.schema.notices import Notice
+from thinkledger.schema.run_records import Problem, Run
+from thinkledger.schema.scorer_table import DEFAULT_SCORER, scorer_kind
+from thinkledger.schema.thinking import Markers
+from thinkledger.schema.vocabulary import UNSCORED, GradingMode
+from thinkledger.schema.wording import some_names
+from thinkledger.schema.worker_threads import WorkerThreads
 
 OpenJudge = Callable[[ScorerSettings], JudgeModel]
-
-_LEADING_SPACE = re.compile(r"\A(?:\s*\n| (?! ))")
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,23 +30,20 @@ class ChosenScorer:
     settings: ScorerSettings
     grading: GradingMode
     markers: Markers | None
-    verdicts: ScorerThreads | None
+    verdicts: Scorer | None
     """None where the run's own scorer runs code or costs money, and was not asked for."""
-    rewards: ScorerThreads | None
+    rewards: UserFunction | None
 
     @property
     def record(self) -> dict[str, Any]:
-        """For `Run.scorer`."""
+        """What is stored as `Run.scorer`."""
         return self.settings.scorer_record
 
     @property
     def reward_record(self) -> dict[str, object]:
-        """For `Run.environment`."""
-        function = self.rewards and self.rewards.scorer
+        """What is added to `Run.environment`, to tell which function gave the run's rewards."""
+        function = self.rewards
         return {"reward": [function.settings.scorer_name, function.version]} if function else {}
-
-    def shown(self, submission: Submission) -> Submission:
-        return without_thinking(submission, self.grading, self.markers)
 
 
 def open_scorer(
@@ -57,12 +59,109 @@ def open_scorer(
     return scorer_class(settings, judge) if kind.paid else scorer_class(settings)
 
 
-def without_thinking(submission: Submission, grading: GradingMode, markers: Markers | None) -> Submission:
-    """The space around the answer goes too, but code keeps the indentation of its first line."""
-    text = submission.text
-    if grading == "answer" and not submission.extracted:
-        known = (*KNOWN_MARKERS, markers) if markers else KNOWN_MARKERS
-        text = answer_part(text, submission.thinking_open, known)
-    return submission._replace(
-        text=_LEADING_SPACE.sub("", text).rstrip(), extracted=False, thinking_open=False
-    )
+class OpenScorers:
+    """Runs with the same settings share one scorer, so a response that both hold is scored once."""
+
+    def __init__(self, ledger: Ledger, open_judge: OpenJudge | None) -> None:
+        self.judge_warnings: list[Notice] = []
+        self._ledger = ledger
+        self._open_judge = open_judge
+        self._scorers: dict[str, Scorer] = {}
+        self._rewards: dict[str, UserFunction] = {}
+
+    def close(self) -> None:
+        for scorer in (*self._scorers.values(), *self._rewards.values()):
+            scorer.close()
+
+    def scorer_for(
+        self, run: Run, settings: ScorerSettings, problems: Sequence[Problem], *, before_sweep: bool = True
+    ) -> ChosenScorer:
+        """The scorer in `settings`, or else the run's own. Refuses problems that it cannot score.
+
+        A sweep must go on with the scorer that its run has, while `ingest` and `regrade` may replace it.
+        """
+        markers = tuple(run.settings.get("thinking_markers") or ()) or None
+        rewards = self.open_rewards(settings) if settings.reward else None
+        if before_sweep:
+            self._check_same_scorer(run, settings)
+        if settings.scorer is None and run.scorer:
+            if scorer_kind(run.scorer).must_be_asked_for:
+                return ChosenScorer(settings, run.grading, markers, None, rewards)
+            settings = settings.with_scorer(run.scorer["name"])
+        golds = [gold for problem in problems for gold in (problem.gold, *problem.accepted)]
+        settings = settings.knowing([*run.scorer.get("labels", ()), *golds])
+        verdicts = self._open_verdicts(settings, run.grading, markers)
+        _check_problems(run, verdicts, problems, before_sweep)
+        return ChosenScorer(settings, run.grading, markers, verdicts, rewards)
+
+    def _open_verdicts(
+        self, settings: ScorerSettings, grading: GradingMode, markers: Markers | None
+    ) -> Scorer:
+        kind = settings.scorer_kind
+        reading = (grading, markers) if kind.finds_answer else ()
+        key = repr((settings.scorer, settings.scorer_record, settings.timeout_seconds, reading))
+        if key not in self._scorers:
+            judge = None
+            if kind.paid and settings.judge_model and self._open_judge:
+                judge = self._open_judge(settings)
+                self.judge_warnings += judge.notices
+            self._scorers[key] = open_scorer(settings, grading, markers, judge)
+        return self._scorers[key]
+
+    def open_rewards(self, settings: ScorerSettings) -> UserFunction:
+        key = repr(settings.reward)
+        if key not in self._rewards:
+            self._rewards[key] = UserFunction(settings.with_scorer(settings.reward))
+        return self._rewards[key]
+
+    def _check_same_scorer(self, run: Run, settings: ScorerSettings) -> None:
+        """More labels or an edited function bring stored scores up to date. Another scorer is refused."""
+        name = run.scorer.get("name", DEFAULT_SCORER)
+        if settings.scorer is None:
+            if scorer_kind(name).must_be_asked_for:
+                raise ThinkledgerError(
+                    f"The run {run.name} is scored by {name}, which must be named each time."
+                    " Pass it as --scorer."
+                )
+        elif settings.scorer_record | {"labels": None} != run.scorer | {"labels": None} and any(
+            is_ours(status, version) and status not in UNSCORED
+            for status, version in count_verdicts(self._ledger, run.id)
+        ):
+            if name == settings.scorer_name:
+                name += " with another rubric, model or options"
+            raise ThinkledgerError(
+                f"The run {run.name} is scored by {name}. Go on with that, or first score its replies anew"
+                f" with `thinkledger regrade --run {run.name} --scorer {settings.scorer_name}`."
+            )
+
+
+def _check_problems(run: Run, scorer: Scorer, problems: Sequence[Problem], before_sweep: bool) -> None:
+    settings = scorer.settings
+    if settings.scorer_kind.needs_gold and (lacking := [one for one in problems if one.gold is None]):
+        faults = {one.id: "it has no gold answer. Choose a scorer that needs none." for one in lacking}
+    else:
+        complaints = zip(problems, _complaints(scorer, problems, before_sweep), strict=True)
+        faults = {problem.id: complaint for problem, complaint in complaints if complaint}
+    if faults:
+        first, *others = faults
+        message = (
+            f"{run.benchmark}, problem {first}: --scorer {settings.scorer_name} cannot score it,"
+            f" as {faults[first]}"
+        )
+        if others:
+            message += (
+                f" Nor can it score {len(others):,} more of the {len(problems):,}: {some_names(others, 10)}."
+            )
+        raise ThinkledgerError(message)
+
+
+def _complaints(scorer: Scorer, problems: Sequence[Problem], before_sweep: bool) -> list[str | None]:
+    """A scorer that runs code to check a problem is slow, so it checks several at once."""
+    complaint = scorer.complaint_before_sweep if before_sweep else scorer.complaint
+    if not scorer.settings.scorer_kind.runs_reply:
+        return list(map(complaint, problems))
+    threads = WorkerThreads(scorer.settings.n_workers)
+    try:
+        return list(threads.map(complaint, problems))
+    finally:
+        threads.shutdown(wait=False, cancel_futures=True)

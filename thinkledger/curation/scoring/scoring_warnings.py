@@ -12,11 +12,11 @@ from thinkledger.grading.scorers.recorded import (
     TIED,
 )
 from thinkledger.grading.scorers.scorer import SCORER_FAILED
+from thinkledger.ledger.attempt_counts import attempts_found_by, problems_with, tally_budgets
 from thinkledger.ledger.attempt_store import read_attempts
 from thinkledger.ledger.connection import Ledger
-from thinkledger.ledger.pending_store import attempts_found_by
-from thinkledger.ledger.run_store import load_problems
-from thinkledger.ledger.verdict_store import is_ours, problems_with, tally_budgets
+from thinkledger.ledger.problem_store import load_problems
+from thinkledger.ledger.verdict_store import is_ours
 from thinkledger.schema.notices import Notice
 from thinkledger.schema.run_records import Run, Submission
 from thinkledger.schema.vocabulary import Budget, budget_order
@@ -31,8 +31,9 @@ _SHOWN_CHARACTERS = 150
 
 
 def scoring_warnings(
-    ledger: Ledger, run: Run, scorer: ChosenScorer, reward_faults: Mapping[str, str]
+    ledger: Ledger, run: Run, scorer: ChosenScorer, reward_faults: Mapping[str, str], is_broken: bool
 ) -> Iterator[Notice]:
+    """`is_broken` says that the scorer failed so often that it was no longer asked."""
     settings, regrade = scorer.settings, f"thinkledger regrade --run {shlex.quote(run.name)}"
     if reward_faults:
         yield Notice(
@@ -47,7 +48,7 @@ def scoring_warnings(
         regrade += f" --judge-model {shlex.quote(settings.judge_model)} --judge-base-url URL"
     if settings.rubric:
         regrade += " --rubric RUBRIC"
-    if not scorer.verdicts.is_quick and (broken := attempts_found_by(ledger, run.id, SCORER_FAILED)):
+    if not settings.scorer_kind.quick and (broken := attempts_found_by(ledger, run.id, SCORER_FAILED)):
         causes = {one.problem_id: one.detail or "" for one in broken}
         yield Notice(
             "scorer-failed",
@@ -61,7 +62,7 @@ def scoring_warnings(
             f"{run.name}: the scorer {settings.scorer_name} failed {_listing(faults)} The replies are"
             f" stored, and in no score until `{regrade}` finishes the job.",
         )
-    if scorer.verdicts.is_broken:
+    if is_broken:
         yield Notice(
             "scorer-failed",
             f"{run.name}: the scorer failed on so many problems in a row that the rest were not tried.",
@@ -114,7 +115,8 @@ def nearly_all_zero(
     attempt = next(one for one in zeros if is_ours(one.verdict.status, one.verdict.grader_version))
     problem = next(one for one in load_problems(ledger, run.id).values() if one.id == attempt.problem_id)
     reply = (attempt.response or attempt.verdict.answer or "")[attempt.graded_from :]
-    answer = scorer.shown(Submission(reply, problem, thinking_open=attempt.thinking_open)).text
+    submission = Submission(reply, problem, thinking_open=attempt.thinking_open)
+    answer = submission.without_thinking(scorer.grading, scorer.markers).text
     shown = f"the reply {_excerpt(answer)}" if answer or not reply else f"only thinking, {_excerpt(reply)}"
     gold = f", whose gold is {_excerpt(problem.gold)}," if problem.gold else ""
     cut_off = ", cut off by the budget" if attempt.truncated else ""

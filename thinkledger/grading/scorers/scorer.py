@@ -3,12 +3,10 @@
 from abc import ABC, abstractmethod
 
 from thinkledger.grading.scorers.scorer_settings import ScorerSettings
-from thinkledger.schema.run_records import Problem, Submission, Verdict
+from thinkledger.schema.run_records import LONGEST_DETAIL, Problem, Submission, Verdict
 
 SCORER_FAILED = "scorer-failed"
 """The `extraction` of a verdict of 0 for a reply that made its scorer raise, crash or hang."""
-
-_LONGEST_DETAIL = 500
 
 
 class ScorerError(Exception):
@@ -74,4 +72,4 @@ def right_answers(problem: Problem) -> tuple[str, ...]:
 
 
 def _storable(detail: str) -> str:
-    return detail[:_LONGEST_DETAIL].encode(errors="replace").decode()
+    return detail[:LONGEST_DETAIL].encode(errors="replace").decode()

@@ -1,5 +1,6 @@
 """What a user can say about scoring. A sweep, `ingest` and `regrade` take these under the same names."""
 
+import os
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
@@ -9,6 +10,8 @@ from typing import Any, Self
 from thinkledger.schema.errors import ThinkledgerError, unknown_name
 from thinkledger.schema.scorer_table import DEFAULT_SCORER, SCORER_USAGE, SCORERS, ScorerKind, scorer_kind
 from thinkledger.schema.settings import Settings, flag_of, setting
+
+_DEFAULT_WORKERS = 8
 
 Function = Callable[[str, dict[str, Any]], Any]
 
@@ -116,6 +119,14 @@ class ScorerSettings(Settings):
     @property
     def scorer_name(self) -> str:
         return function_name(self.scorer or DEFAULT_SCORER)
+
+    @property
+    def n_workers(self) -> int:
+        """How many replies are scored at once. Code that had to share a core could run out of time."""
+        if self.scorer_workers:
+            return self.scorer_workers
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        return min(cores, _DEFAULT_WORKERS) if self.scorer_kind.runs_reply else _DEFAULT_WORKERS
 
     @property
     def scorer_kind(self) -> ScorerKind:

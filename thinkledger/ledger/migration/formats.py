@@ -9,7 +9,7 @@ from importlib.resources import files
 
 from sqlite_utils import Database, Migrations
 
-from thinkledger.ledger.content_store import ContentWriter
+from thinkledger.ledger.problem_store import ContentWriter
 
 migrations = Migrations("thinkledger")
 

@@ -2,7 +2,7 @@
 
 from thinkledger.reports.terminal import print_line, print_table
 from thinkledger.reports.text.formatting import score_heading
-from thinkledger.runs.sweep.race_results import RacedOption, RaceResult
+from thinkledger.runs.sweep.sweep_results import RacedOption, RaceResult
 from thinkledger.schema.amounts import dollars
 from thinkledger.schema.wording import counted
 

@@ -6,22 +6,22 @@ from dataclasses import replace
 from typing import Any, Self
 
 from thinkledger.engines.interface import ChatCompletion, ChatControl, ChatRequest, Message
-from thinkledger.runs.methods.job import Ceiling, Job, Method, Reply, Task
+from thinkledger.runs.methods.job import Ceiling, Job, Method, Task, refusal
 from thinkledger.runs.prompts import Prompter
-from thinkledger.schema.run_records import Problem
+from thinkledger.schema.run_records import EXTERNAL_GRADER, LONGEST_DETAIL, PENDING, Problem, Verdict
 from thinkledger.schema.vocabulary import Budget
 
 THINKING_OFF = "none"
-"""As a budget, among efforts and among thinking budgets."""
+"""The budget that switches thinking off, whether the others are efforts or numbers of tokens."""
 
 _TEMPLATE_TOKENS = 100
 """Allowed for what a service puts around the messages."""
 
 _TURN_TOKENS = 8
-"""And around each message past the first two."""
+"""Allowed for what it puts around each message past the first two."""
 
 _TOOL_INSTRUCTION_TOKENS = 600
-"""And for its own instructions on how to call tools."""
+"""Allowed for its own instructions on how to call tools."""
 
 _IMAGE_TOKENS = 50_000
 """Most models count a few thousand at most, but gpt-4o-mini counts up to 48,169."""
@@ -74,9 +74,10 @@ class Chat(Method):
         completion: ChatCompletion = yield request
         # A cap can fall between the halves of a surrogate pair, which UTF-8 cannot hold.
         response = _response(completion).encode(errors="replace").decode()
-        yield Reply(
+        yield job.attempt(
             budget,
-            response,
+            _first_verdict(completion),
+            response=response,
             tokens=completion.output_tokens,
             prompt_tokens=completion.prompt_tokens,
             truncated=completion.finish == "length",
@@ -87,7 +88,6 @@ class Chat(Method):
             cached_tokens=completion.cached_tokens,
             confidence=completion.confidence,
             model_version=completion.model_version,
-            refusal=completion.refusal,
             tool_calls=completion.tool_calls,
             tier=completion.tier,
             host=completion.host,
@@ -95,8 +95,6 @@ class Chat(Method):
             first_token_seconds=completion.first_token_seconds,
             steps=len(completion.calls) or None,
             calls=completion.calls,
-            score=completion.score,
-            error=completion.error,
         )
 
     def _is_over_budget(self, completion: ChatCompletion, response: str, budget: Budget) -> bool:
@@ -130,7 +128,7 @@ def most_prompt_tokens(
     tools: Sequence[Mapping[str, Any]] = (),
     response_format: Mapping[str, Any] | None = None,
 ) -> int:
-    """No tokeniser makes more tokens than there are bytes."""
+    """An upper bound on a prompt's tokens, since no tokeniser makes more tokens than there are bytes."""
     tokens = _TEMPLATE_TOKENS + _TURN_TOKENS * max(len(conversation) - 2, 0)
     for message in conversation:
         content = message.get("content") or ""
@@ -150,6 +148,19 @@ def _bytes(text: str) -> int:
 def is_undercounted(response: str, tokens: int | None) -> bool:
     """The reply has far more words than tokens were counted, so its counts leave the thinking out."""
     return tokens is not None and len(response.split()) > 1.25 * tokens + _CLOSING_TOKENS
+
+
+def _first_verdict(completion: ChatCompletion) -> Verdict:
+    """Pending, unless the service refused the problem, or an app failed or scored itself."""
+    if completion.refusal is not None:
+        return refusal(completion.refusal)
+    if completion.error is not None:
+        return Verdict("wrong", None, None, None, EXTERNAL_GRADER, detail=completion.error[:LONGEST_DETAIL])
+    if completion.score is None:
+        return PENDING
+    if 0 < completion.score < 1:
+        return Verdict("partial", None, None, None, EXTERNAL_GRADER, partial_score=completion.score)
+    return Verdict("correct" if completion.score else "wrong", None, None, None, EXTERNAL_GRADER)
 
 
 def _response(completion: ChatCompletion) -> str:

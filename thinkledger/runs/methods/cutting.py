@@ -6,7 +6,7 @@ from typing import NamedTuple
 from thinkledger.engines.engine_table import ENGINES
 from thinkledger.engines.interface import TokenCompletion, TokenEngine
 from thinkledger.runs.methods.cues import Cue
-from thinkledger.runs.methods.job import Ceiling, Generation, Job, Reply, Task
+from thinkledger.runs.methods.job import Ceiling, Job, Task
 from thinkledger.runs.methods.markers import Markers
 from thinkledger.runs.methods.token_method import (
     Ids,
@@ -19,13 +19,14 @@ from thinkledger.runs.methods.token_method import (
 )
 from thinkledger.runs.prompts import INTERRUPTION, INTERRUPTION_NOTICE, Prompter
 from thinkledger.schema.method_table import LONG_ANSWER_TOKENS, METHODS
+from thinkledger.schema.run_records import Attempt
 from thinkledger.schema.vocabulary import Budget
 
 
 class _Cut(NamedTuple):
     """A trace up to one budget."""
 
-    reply: Reply
+    attempt: Attempt
     token_ids: Ids
     logprobs: Logprobs
     completions: tuple[TokenCompletion, ...]
@@ -35,11 +36,11 @@ class _Cut(NamedTuple):
 class Direct(TokenMethod):
     def start(self, job: Job) -> Task:
         left = job.token_budgets
-        return unless_refused(self._cut_trace(job, left), left)
+        return unless_refused(job, self._cut_trace(job, left), left)
 
     def _cut_trace(self, job: Job, left: list[int]) -> Task:
         prompt = self.prompt(job.problem)
-        trace, completions = job.trace or Generation((), "", False), []
+        trace, completions = job.trace or job.new_trace((), "", False), []
         logprobs = one_each(trace.logprobs, trace.token_ids)
         for budget, goal in zip(job.token_budgets, self._goals(job), strict=True):
             length, stored = budget - self._reserved(budget), len(trace.token_ids)
@@ -49,14 +50,14 @@ class Direct(TokenMethod):
                 completions.append(more)
                 token_ids, logprobs = trace.token_ids + more.token_ids, logprobs + more.logprobs
                 finished = more.finish != "length"
-                trace = Generation(token_ids, self.text(token_ids), finished, (), to_store(logprobs))
+                trace = job.new_trace(token_ids, self.text(token_ids), finished, logprobs=to_store(logprobs))
                 yield trace
             kept = trace.token_ids[:length]
             whole = len(kept) == len(trace.token_ids)
             text = trace.text if whole else self.text(kept)
-            reply = Reply(
+            attempt = job.attempt(
                 budget,
-                text,
+                response=text,
                 tokens=len(kept),
                 prompt_tokens=len(prompt),
                 truncated=not (whole and trace.finished),
@@ -65,7 +66,7 @@ class Direct(TokenMethod):
                 **observed(logprobs[:length], completions, len(prompt), fresh=not job.trace, whole=whole),
             )
             left.remove(budget)
-            yield self._settle(job, prompt, _Cut(reply, kept, logprobs[:length], tuple(completions), whole))
+            yield self._settle(job, prompt, _Cut(attempt, kept, logprobs[:length], tuple(completions), whole))
 
     def extra_tokens(self) -> int:
         return 0
@@ -93,8 +94,8 @@ class Direct(TokenMethod):
         )
         return lengths if pauses else [lengths[-1]] * len(lengths)
 
-    def _settle(self, job: Job, prompt: Ids, cut: _Cut) -> "Reply | Task":
-        return cut.reply
+    def _settle(self, job: Job, prompt: Ids, cut: _Cut) -> "Attempt | Task":
+        return cut.attempt
 
     def _thinking_tokens(self, token_ids: Ids, text: str) -> int | None:
         """With its markers, but 0 if nothing lies between them. None for a model without markers."""
@@ -143,21 +144,21 @@ class EarlyStop(Direct):
             METHODS["early-stop"].settings["alpha"], min(budget // 2, LONG_ANSWER_TOKENS)
         )
 
-    def _settle(self, job: Job, prompt: Ids, cut: _Cut) -> "Reply | Task":
-        if not cut.reply.truncated:
-            return cut.reply
-        return unless_refused(self._interrupt(job, prompt, cut), [int(cut.reply.budget)])
+    def _settle(self, job: Job, prompt: Ids, cut: _Cut) -> "Attempt | Task":
+        if not cut.attempt.truncated:
+            return cut.attempt
+        return unless_refused(job, self._interrupt(job, prompt, cut), [int(cut.attempt.budget)])
 
     def _interrupt(self, job: Job, prompt: Ids, cut: _Cut) -> Task:
-        reasoning, kept = cut.reply.response, cut.token_ids
+        reasoning, kept = cut.attempt.response or "", cut.token_ids
         spliced = self._splice_after(reasoning)
         spliced_ids = self._ids_of.get(spliced) or self.engine.encode(spliced)
         conclusion = yield from self.conclude(
-            job, prompt + kept + spliced_ids, len(kept), self._reserved(int(cut.reply.budget)), self._cue
+            job, prompt + kept + spliced_ids, len(kept), self._reserved(int(cut.attempt.budget)), self._cue
         )
         # The study's cue tells the grader that the answer comes first, whatever the model adds after it.
         scored = spliced if self._cue.scored is None else self._cue.scored
-        yield cut.reply._replace(
+        yield cut.attempt._replace(
             response=reasoning + spliced + conclusion.text,
             tokens=len(kept) + conclusion.tokens,
             truncated=conclusion.truncated,

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from thinkledger.engines.interface import TokenCompletion, TokenEngine, TokenRequest
 from thinkledger.engines.templates import SWITCH_ON
 from thinkledger.runs.methods.cues import Cue
-from thinkledger.runs.methods.job import Ceiling, Generation, Job, Reply, Task
+from thinkledger.runs.methods.job import Ceiling, Job, Task
 from thinkledger.runs.methods.markers import Markers
 from thinkledger.runs.methods.token_method import (
     Ids,
@@ -23,6 +23,7 @@ from thinkledger.runs.methods.token_method import (
 )
 from thinkledger.runs.prompts import ANSWER_CUE, WAIT, Prompter
 from thinkledger.schema.errors import ThinkledgerError
+from thinkledger.schema.run_records import Trace
 from thinkledger.schema.vocabulary import Budget
 
 
@@ -72,7 +73,7 @@ class Force(TokenMethod):
         self._closing_ids = engine.encode(self._closing)
 
     def start(self, job: Job) -> Task:
-        return unless_refused(self._think_and_fork(job), job.token_budgets)
+        return unless_refused(job, self._think_and_fork(job), job.token_budgets)
 
     def _think_and_fork(self, job: Job) -> Task:
         prompt = self.prompt(job.problem)
@@ -83,7 +84,9 @@ class Force(TokenMethod):
         for budget in job.token_budgets:
             budgets_of.setdefault(self._up_to(stretches, budget), []).append(budget)
         for thinking, budgets in budgets_of.items():
-            yield unless_refused(self._answer(job, prompt, thinking, budgets, logprobs, completions), budgets)
+            yield unless_refused(
+                job, self._answer(job, prompt, thinking, budgets, logprobs, completions), budgets
+            )
 
     def extra_tokens(self) -> int:
         spliced = len(self._opening) + self._waits * len(self._wait) + len(self._closing_ids)
@@ -104,7 +107,7 @@ class Force(TokenMethod):
 
     def _think(
         self, job: Job, prompt: Ids, budget: int
-    ) -> Generator[TokenRequest | Generation, Any, tuple[list[_Stretch], list[TokenCompletion]]]:
+    ) -> Generator[TokenRequest | Trace, Any, tuple[list[_Stretch], list[TokenCompletion]]]:
         completions = []
         stretches = self._stored(job.trace) if job.trace else [_Stretch((), 0, False)]
         while (generated := sum(len(one.token_ids) for one in stretches)) < budget:
@@ -126,7 +129,7 @@ class Force(TokenMethod):
             stretches[-1] = self._stretch(
                 last.token_ids + more.token_ids, last.logprobs + more.logprobs, more.finish != "length"
             )
-            yield self._as_trace(stretches)
+            yield self._as_trace(job, stretches)
         return stretches, completions
 
     def _answer(
@@ -155,9 +158,9 @@ class Force(TokenMethod):
             whole=thinking.generated == len(logprobs),
         )
         for budget in budgets:
-            yield Reply(
+            yield job.attempt(
                 budget,
-                before + spliced + answer.text,
+                response=before + spliced + answer.text,
                 tokens=thinking.generated + answer.tokens,
                 prompt_tokens=len(prompt),
                 truncated=answer.truncated,
@@ -194,7 +197,7 @@ class Force(TokenMethod):
             kept -= 1
         return _Stretch(token_ids, kept, stopped or kept < len(token_ids), one_each(logprobs, token_ids))
 
-    def _as_trace(self, stretches: Sequence[_Stretch]) -> Generation:
+    def _as_trace(self, job: Job, stretches: Sequence[_Stretch]) -> Trace:
         token_ids: Ids = ()
         logprobs: Logprobs = ()
         splices = []
@@ -205,9 +208,9 @@ class Force(TokenMethod):
             logprobs += one_each((), splice) + stretch.logprobs
         text = self.engine.decode(self._up_to(stretches, len(token_ids) + 1).token_ids)
         finished = stretches[-1].ended and len(stretches) > self._waits
-        return Generation(token_ids, text, finished, tuple(splices), to_store(logprobs))
+        return job.new_trace(token_ids, text, finished, splices=tuple(splices), logprobs=to_store(logprobs))
 
-    def _stored(self, trace: Generation) -> list[_Stretch]:
+    def _stored(self, trace: Trace) -> list[_Stretch]:
         """Each stretch follows a splice; the first splice is the opening, which may be empty."""
         stops = [start for start, _ in trace.splices[1:]] + [len(trace.token_ids)]
         spans = [

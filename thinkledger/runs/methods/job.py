@@ -1,7 +1,7 @@
 """What a method is given, and what it yields.
 
-A method is a generator. It yields a request and is sent the completion; it yields another generator to
-fork; and it yields results, which are stored in the order in which they come.
+A method is a generator. It yields a request and is sent the completion. It yields another generator to fork.
+And it yields traces and attempts, which have no `run_id` until they are stored.
 """
 
 import hashlib
@@ -10,18 +10,8 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from thinkledger.engines.interface import ChatRequest, Sampling, TokenRequest
-from thinkledger.schema.run_records import Attempt, Call, Problem, ToolCalls
+from thinkledger.schema.run_records import LONGEST_DETAIL, PENDING, Attempt, Problem, Trace, Verdict
 from thinkledger.schema.vocabulary import Budget
-
-
-class Generation(NamedTuple):
-    """A trace before it belongs to a run; `Trace` explains the fields."""
-
-    token_ids: tuple[int, ...]
-    text: str
-    finished: bool
-    splices: tuple[tuple[int, int], ...] = ()
-    logprobs: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -33,8 +23,8 @@ class Job:
     budgets: tuple[Budget, ...]
     sampling: Sampling | None = None
     """With the run's seed. None leaves a chat service's own defaults."""
-    trace: Generation | None = None
-    """What earlier calls generated."""
+    trace: Trace | None = None
+    """What earlier sweeps have generated of this sample."""
     cache_scope: str = ""
     earlier: Attempt | None = None
     """The stored attempt that a chain of revisions goes on from."""
@@ -42,6 +32,16 @@ class Job:
     @property
     def token_budgets(self) -> list[int]:
         return sorted(int(budget) for budget in self.budgets)
+
+    def attempt(self, budget: Budget, verdict: Verdict = PENDING, **measures: Any) -> Attempt:
+        """`measures` are further fields of `Attempt`."""
+        return Attempt(0, self.problem.id, self.sample, budget, verdict, **measures)
+
+    def refused(self, budget: Budget, cause: str) -> Attempt:
+        return self.attempt(budget, refusal(cause), response="", tokens=0, prompt_tokens=0)
+
+    def new_trace(self, token_ids: tuple[int, ...], text: str, finished: bool, **fields: Any) -> Trace:
+        return Trace(0, self.problem.id, self.sample, token_ids, text, finished, **fields)
 
     def request(
         self, context: tuple[int, ...], max_tokens: int, part: str, position: int, **stops: Any
@@ -63,43 +63,12 @@ class Job:
         return replace(sampling, seed=int.from_bytes(hashlib.sha256(place.encode()).digest()[:4]) >> 1)
 
 
-class Reply(NamedTuple):
-    """An attempt before it is graded; `Attempt` explains the fields."""
-
-    budget: Budget
-    response: str
-    tokens: int | None
-    prompt_tokens: int | None
-    truncated: bool
-    """The graded part was cut by its cap."""
-    thinking_tokens: int | None = None
-    spliced_tokens: int = 0
-    thinking_open: bool = False
-    over_budget: bool = False
-    graded_from: int = 0
-    usd: float | None = None
-    seconds: float | None = None
-    cached_tokens: int | None = None
-    confidence: float | None = None
-    model_version: str | None = None
-    refusal: str | None = None
-    """What a service said that would not take the problem."""
-    tool_calls: ToolCalls = ()
-    tier: str | None = None
-    host: str | None = None
-    cache_write_tokens: int | None = None
-    first_token_seconds: float | None = None
-    reward: float | None = None
-    reward_calls: int | None = None
-    steps: int | None = None
-    calls: tuple[Call, ...] = ()
-    score: float | None = None
-    """From 0 to 1, where an app scored itself."""
-    error: str | None = None
-    """How an app failed, which scores 0."""
+def refusal(cause: str) -> Verdict:
+    """The verdict of an attempt whose problem the service would not take. `cause` is what it said."""
+    return Verdict("refused", None, None, None, "none", detail=cause[:LONGEST_DETAIL])
 
 
-Task: TypeAlias = "Generator[TokenRequest | ChatRequest | Task | Generation | Reply, Any, None]"
+Task: TypeAlias = "Generator[TokenRequest | ChatRequest | Task | Trace | Attempt, Any, None]"
 
 
 Reward = Callable[[Problem, str], float]
@@ -117,12 +86,12 @@ class Ceiling(NamedTuple):
 
 class Method(Protocol):
     asks_each_budget_alone: bool = False
-    """A sample's attempts at different budgets are then independent."""
+    """Each budget gets a request of its own, so that a sample's attempts are independent."""
 
     def start(self, job: Job) -> Task: ...
 
     def prompt_tokens(self, problem: Problem) -> int:
-        """Exact on a token engine; an upper bound for a chat service."""
+        """The length of the prompt: exact on a token engine, and an upper bound for a chat service."""
 
     def extra_tokens(self) -> int:
         """The context that a sample needs besides its prompt and its budget."""
@@ -130,5 +99,5 @@ class Method(Protocol):
     def ceiling(self, job: Job, prompt_tokens: int) -> Ceiling: ...
 
     def most_requests(self, budget: Budget) -> int:
-        """For one attempt that is made from nothing."""
+        """How many requests one attempt can take, if nothing of its sample is stored."""
         return 1

@@ -12,7 +12,7 @@ from typing import Any
 from thinkledger.engines.interface import ChatRequest, Engine, Message, TokenEngine, TokenRequest
 from thinkledger.runs.methods.chat_method import Chat
 from thinkledger.runs.methods.cutting import Direct
-from thinkledger.runs.methods.job import Ceiling, Job, Method, Reply, Reward, Task
+from thinkledger.runs.methods.job import Ceiling, Job, Method, Reward, Task
 from thinkledger.runs.methods.markers import Markers
 from thinkledger.runs.methods.token_method import reply_cap
 from thinkledger.runs.prompts import Prompter
@@ -54,7 +54,7 @@ class Revise(Method):
             self._one_reply = Chat(Prompter(), "effort", self._cap)
 
     def start(self, job: Job) -> Task:
-        last: Reply | Attempt | None = job.earlier
+        last = job.earlier
         for number in self._revisions(job):
             reply = yield from _reply_of(self._one_reply.start(self._turn(job, number, last)))
             last = _with_costs_of(last, reply._replace(budget=counted(number, "revision")))
@@ -85,7 +85,7 @@ class Revise(Method):
         first = _number(job.earlier.budget) + 1 if job.earlier else 0
         return range(first, max(map(_number, job.budgets)) + 1)
 
-    def _turn(self, job: Job, number: int, last: Reply | Attempt | None) -> Job:
+    def _turn(self, job: Job, number: int, last: Attempt | None) -> Job:
         messages: tuple[Message, ...] = self._prompter.messages(job.problem)
         sampling = job.sampling
         if last is not None:
@@ -95,7 +95,7 @@ class Revise(Method):
         problem = replace(job.problem, messages=messages)
         return Job(problem, job.sample, (self._budget,), sampling, cache_scope=job.cache_scope)
 
-    def _answer_in(self, last: Reply | Attempt) -> str:
+    def _answer_in(self, last: Attempt) -> str:
         """Without its thinking, as chat templates show earlier turns. Calls of tools are shown as text."""
         text = answer_part(last.response or "", last.thinking_open, self._markers).strip()
         calls = json.dumps([call["function"] for call in last.tool_calls]) if last.tool_calls else ""
@@ -106,9 +106,9 @@ def _number(budget: Budget) -> int:
     return counted_budget(budget) or 0
 
 
-def _reply_of(task: Task) -> Generator[TokenRequest | ChatRequest, Any, Reply]:
+def _reply_of(task: Task) -> Generator[TokenRequest | ChatRequest, Any, Attempt]:
     """Runs a task that makes one reply, and keeps the reply and its trace from being stored as they are."""
-    replies: list[Reply] = []
+    replies: list[Attempt] = []
     tasks, completion = [task], None
     while tasks:
         try:
@@ -119,21 +119,22 @@ def _reply_of(task: Task) -> Generator[TokenRequest | ChatRequest, Any, Reply]:
         completion = None
         if isinstance(step, TokenRequest | ChatRequest):
             completion = yield step
-        elif isinstance(step, Reply):
+        elif isinstance(step, Attempt):
             replies.append(step)
         elif isinstance(step, Generator):
             tasks.append(step)
     return replies[0]
 
 
-def _with_costs_of(earlier: Reply | Attempt | None, reply: Reply) -> Reply:
+def _with_costs_of(earlier: Attempt | None, reply: Attempt) -> Attempt:
     """An answer after some revisions has cost the whole chain up to it."""
     if earlier is None:
         return reply
     totals: dict[str, Any] = {}
+    is_refused = reply.verdict.status == "refused"
     for name in (*_SUMMED, *_SUMMED_IF_STATED):
         parts = [part for part in (getattr(earlier, name), getattr(reply, name)) if part is not None]
-        is_known = len(parts) == 2 or (parts and (name in _SUMMED_IF_STATED or reply.refusal is not None))
+        is_known = len(parts) == 2 or (parts and (name in _SUMMED_IF_STATED or is_refused))
         totals[name] = sum(parts) if is_known else None
     # The answer that counts begins only after all the earlier ones have ended.
     waits = (earlier.seconds, reply.first_token_seconds)

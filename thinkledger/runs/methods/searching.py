@@ -12,11 +12,12 @@ from typing import Any, NamedTuple
 from thinkledger.engines.engine_table import ENGINES
 from thinkledger.engines.interface import TokenCompletion, TokenEngine, TokenRequest
 from thinkledger.engines.templates import PromptRefused
-from thinkledger.runs.methods.job import Ceiling, Job, Reply, Reward, Task
+from thinkledger.runs.methods.job import Ceiling, Job, Reward, Task, refusal
 from thinkledger.runs.methods.markers import Markers
 from thinkledger.runs.methods.token_method import Ids, TokenMethod, reply_cap
 from thinkledger.runs.prompts import Prompter
 from thinkledger.schema.errors import ThinkledgerError
+from thinkledger.schema.run_records import PENDING, Attempt
 from thinkledger.schema.vocabulary import Budget, counted_budget
 
 _STEP_END = "\n"
@@ -67,8 +68,8 @@ class Search(TokenMethod):
         for budget in job.budgets:
             try:
                 yield self._next_round(_Beam(job, budget, self.prompt(job.problem)))
-            except PromptRefused as refusal:
-                yield Reply(budget, "", tokens=0, prompt_tokens=0, truncated=False, refusal=str(refusal))
+            except PromptRefused as error:
+                yield job.refused(budget, str(error))
 
     def extra_tokens(self) -> int:
         return self._cap
@@ -89,7 +90,7 @@ class Search(TokenMethod):
         draws = [(beam.kept[draw % len(beam.kept)], draw // len(beam.kept)) for draw in range(n_candidates)]
         draws = [(parent, draw) for parent, draw in draws if not self._has_ended(parent)]
         if beam.refusal is not None or not draws:
-            yield self._reply(beam)
+            yield self._attempt(beam)
             return
         beam.drawn, beam.n_asked = [], len(draws)
         for parent, draw in draws:
@@ -99,8 +100,8 @@ class Search(TokenMethod):
         """The draws of a round run side by side. The last to end ranks them all, and starts the next."""
         try:
             candidate = yield from self._step(beam, parent, (*parent.path, draw))
-        except PromptRefused as refusal:
-            candidate, beam.refusal = parent, str(refusal)
+        except PromptRefused as error:
+            candidate, beam.refusal = parent, str(error)
         beam.drawn.append(candidate)
         if len(beam.drawn) == beam.n_asked:
             if beam.refusal is None:
@@ -152,13 +153,14 @@ class Search(TokenMethod):
         is_cut = len(candidate.token_ids) >= self._cap or len(candidate.path) >= self._most_steps
         return candidate.finished or is_cut
 
-    def _reply(self, beam: _Beam) -> Reply:
+    def _attempt(self, beam: _Beam) -> Attempt:
         best = beam.kept[0]
         # A server bills the context of every request. A model in this process reads a shared prefix once.
         is_billed = ENGINES[self.engine.info.kind].remote
-        return Reply(
+        return beam.job.attempt(
             beam.budget,
-            "" if beam.refusal is not None else self.text(best.token_ids),
+            PENDING if beam.refusal is None else refusal(beam.refusal),
+            response="" if beam.refusal is not None else self.text(best.token_ids),
             tokens=beam.tokens,
             prompt_tokens=beam.sent_tokens if is_billed else len(beam.prompt),
             cached_tokens=beam.cached_tokens if is_billed else None,
@@ -166,7 +168,6 @@ class Search(TokenMethod):
             thinking_open=self.opens_thinking,
             reward_calls=beam.reward_calls,
             model_version=beam.model_version,
-            refusal=beam.refusal,
         )
 
 

@@ -1,14 +1,12 @@
 """The user's reward function, as a search calls it on solutions that are not finished."""
 
-from thinkledger.grading.scorers.scorer import Scorer
 from thinkledger.grading.scorers.user_function import UserFunction
 from thinkledger.schema.errors import ThinkledgerError
 from thinkledger.schema.run_records import Problem, Submission, Verdict
 
 
 class StepReward:
-    def __init__(self, function: Scorer) -> None:
-        assert isinstance(function, UserFunction)
+    def __init__(self, function: UserFunction) -> None:
         self._function = function
         self.record = [function.settings.scorer_name, function.version]
 

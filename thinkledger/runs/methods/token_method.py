@@ -15,7 +15,7 @@ from thinkledger.engines.interface import EngineError, TokenCompletion, TokenEng
 from thinkledger.engines.templates import PromptRefused, TemplateRefusal
 from thinkledger.grading.boxes import first_box_end
 from thinkledger.runs.methods.cues import Cue
-from thinkledger.runs.methods.job import Job, Method, Reply, Task
+from thinkledger.runs.methods.job import Job, Method, Task
 from thinkledger.runs.methods.markers import Markers
 from thinkledger.runs.prompts import Prompter
 from thinkledger.schema.method_table import METHODS
@@ -181,13 +181,13 @@ def _ends_closed(tail: str, markers: Markers | None) -> bool:
     )
 
 
-def unless_refused(task: Task, budgets: Iterable[int]) -> Task:
+def unless_refused(job: Job, task: Task, budgets: Iterable[int]) -> Task:
     """If a request of the task is refused, so are the attempts of the `budgets` that are left by then."""
     try:
         yield from task
     except PromptRefused as refusal:
         for budget in budgets:
-            yield Reply(budget, "", tokens=0, prompt_tokens=0, truncated=False, refusal=str(refusal))
+            yield job.refused(budget, str(refusal))
 
 
 def one_each(logprobs: Logprobs, token_ids: Ids) -> Logprobs:
@@ -206,7 +206,7 @@ def observed(
     fresh: bool,
     whole: bool,
 ) -> dict[str, Any]:
-    """The fields of a `Reply` that come from the requests behind it.
+    """The fields of an `Attempt` that come from the requests behind it.
 
     They began with the bare prompt if `fresh`, and generated nothing beyond this attempt if `whole`.
     """

@@ -7,7 +7,7 @@ from dataclasses import replace
 from threading import Lock
 from typing import Any, NamedTuple
 
-from thinkledger.curation.scoring.scorer_choice import open_scorer, without_thinking
+from thinkledger.curation.scoring.scorer_choice import open_scorer
 from thinkledger.engines.engine_table import ENGINES
 from thinkledger.engines.interface import ChatRequest, Engine, EngineSpec, Sampling, TokenRequest
 from thinkledger.engines.keys import base_url_of, check_key_named_by_file, destination
@@ -16,14 +16,13 @@ from thinkledger.engines.remote.request_fields import identity_options, merge_fi
 from thinkledger.engines.shared_engine import SharedEngine
 from thinkledger.evidence.rates import Rates
 from thinkledger.grading.scorers.scorer_settings import ScorerSettings
-from thinkledger.runs.methods.job import Job, Method, Reply, Task
+from thinkledger.runs.methods.job import Job, Method, Task
 from thinkledger.runs.methods.making import make_method
 from thinkledger.runs.prompts import is_plain_text
-from thinkledger.runs.sweep.hidden_thinking import HIDES_THINKING
 from thinkledger.schema.catalog_records import Model
 from thinkledger.schema.errors import ThinkledgerError
 from thinkledger.schema.policy_records import PolicyStep
-from thinkledger.schema.run_records import Problem, Run, Submission
+from thinkledger.schema.run_records import HIDES_THINKING, Attempt, Problem, Run
 from thinkledger.schema.scorer_table import scorer_kind
 from thinkledger.schema.vocabulary import NATURAL
 
@@ -34,7 +33,7 @@ _log = logging.getLogger("thinkledger")
 
 
 class Sample(NamedTuple):
-    reply: Reply
+    reply: Attempt
     text: str
     """Without the thinking."""
     answer: str | None
@@ -137,20 +136,16 @@ class StepRunner:
                 f" {', '.join(changed)}. Its answers may differ too."
             )
 
-    def _read(self, problem: Problem, reply: Reply) -> Sample:
+    def _read(self, problem: Problem, reply: Attempt) -> Sample:
         step = self.step
         if reply.model_version and step.model_version and reply.model_version != step.model_version:
             _log.warning(
                 f"{step.model} answered as {reply.model_version}, and was measured as {step.model_version}."
             )
-        whole = Submission(
-            reply.response[reply.graded_from :],
-            replace(problem, gold=step.example_gold, answer_type=step.answer_type),
-            thinking_open=reply.thinking_open or (reply.truncated and HIDES_THINKING in step.environment),
-            tool_calls=reply.tool_calls,
-            truncated=reply.truncated,
-        )
-        shown = without_thinking(whole, step.grading, self._markers)
+        if reply.truncated and HIDES_THINKING in step.environment:
+            reply = reply._replace(thinking_open=True)
+        whole = reply.submission(replace(problem, gold=step.example_gold, answer_type=step.answer_type))
+        shown = whole.without_thinking(step.grading, self._markers)
         answer, canonical = None, shown.text or None
         if self._scorer:
             with self._scorer_lock:
@@ -165,7 +160,7 @@ class StepRunner:
         return Sample(reply, shown.text, answer, canonical, usd)
 
 
-def _complete(engine: SharedEngine, tasks: Mapping[int, Task]) -> dict[int, Reply]:
+def _complete(engine: SharedEngine, tasks: Mapping[int, Task]) -> dict[int, Attempt]:
     """Run each sample's task, and its forks, to its one reply."""
     ready: list[tuple[int, Task, object]] = [(sample, task, None) for sample, task in tasks.items()]
     waiting: dict[Future[Any], tuple[int, Task]] = {}
@@ -183,7 +178,7 @@ def _complete(engine: SharedEngine, tasks: Mapping[int, Task]) -> dict[int, Repl
             waiting[engine.start(step)] = sample, task
             continue
         ready.append((sample, task, None))
-        if isinstance(step, Reply):
+        if isinstance(step, Attempt):
             replies[sample] = step
         elif isinstance(step, Generator):
             ready.append((sample, step, None))

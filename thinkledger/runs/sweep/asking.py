@@ -1,36 +1,45 @@
-"""Keeping an engine busy with the requests of many jobs, within the spending limit."""
+"""From problems to attempts: make jobs of what a run lacks, and keep an engine busy with their requests.
+
+The run's method words a job's requests, and makes attempts of the completions. See `runs/methods/job.py`.
+"""
 
 from collections import defaultdict, deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count
 from time import monotonic, perf_counter
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
-from thinkledger.engines.interface import ChatRequest, Engine, TokenCompletion, TokenRequest
-from thinkledger.runs.methods.job import Ceiling, Generation, Job, Reply, Task
+from thinkledger.engines.interface import ChatRequest, Engine, Sampling, TokenCompletion, TokenRequest
+from thinkledger.runs.methods.job import Job, Task
 from thinkledger.runs.spending import Meter
 from thinkledger.runs.sweep.pace import Pace
+from thinkledger.runs.sweep.run_plan import RunPlan
+from thinkledger.schema.run_records import Attempt, Problem, Trace
 from thinkledger.schema.spending_limit import SpendingLimitError
+from thinkledger.schema.vocabulary import Budget
 
 _TURN_SECONDS = 0.1
 """How long results gather before they are stored. Each commit waits for the disk."""
 
 
-class JobOwner(Protocol):
-    """The run that a job belongs to."""
-
-    def start(self, job: Job) -> Task: ...
-
-    def ceiling(self, job: Job) -> Ceiling: ...
-
-    def note_refused(self, job: Job) -> None:
-        """Called at once, so that a run whose problems are mostly refused can stop early."""
+def jobs_of(plan: RunPlan, problem: Problem, budgets: Sequence[Budget]) -> Iterator[Job]:
+    """A job for each sample of the problem that lacks an attempt at any of these budgets."""
+    stored = plan.run.settings["sampling"]
+    sampling = stored and Sampling(**stored)
+    for sample in range(plan.samples):
+        lacking = plan.lacking(problem, sample, budgets)
+        if not plan.sweep.share:
+            yield from (Job(problem, sample, (one,), sampling, cache_scope=str(one)) for one in lacking)
+        elif lacking:
+            trace = plan.stored_trace(problem.id, sample)
+            earlier = plan.earlier_attempt(problem.id, sample, lacking[0])
+            yield Job(problem, sample, lacking, sampling, trace, earlier=earlier)
 
 
 @dataclass
 class Spent:
-    """Runs share an engine's batches, so each gets a part of the prefill and of the seconds."""
+    """What an engine has used. Runs share its batches, so each gets a part of the prefill and the seconds."""
 
     decoded_tokens: int = 0
     prefill_tokens: float = 0
@@ -46,8 +55,8 @@ class Spent:
 class Results:
     """What has come back for one run, and is not stored yet."""
 
-    traces: list[tuple[Job, Generation]] = field(default_factory=list)
-    replies: list[tuple[Job, Reply]] = field(default_factory=list)
+    traces: list[Trace] = field(default_factory=list)
+    attempts: list[Attempt] = field(default_factory=list)
     spent: Spent = field(default_factory=Spent)
 
 
@@ -55,8 +64,7 @@ class Results:
 class _OpenJob:
     """A job and its forks."""
 
-    owner: JobOwner
-    job: Job
+    plan: RunPlan
     most_tokens: int
     open_tasks: int = 1
     decoded_tokens: int = 0
@@ -72,7 +80,7 @@ class Asking:
     """Call `work` while it `is_busy`, and `take_results` after each turn and after any error."""
 
     def __init__(
-        self, engine: Engine[Any, Any], meter: Meter, jobs: Iterable[tuple[JobOwner, Job]], pace: Pace
+        self, engine: Engine[Any, Any], meter: Meter, jobs: Iterable[tuple[RunPlan, Job]], pace: Pace
     ) -> None:
         self.is_busy = True
         self.is_out_of_money = False
@@ -84,7 +92,7 @@ class Asking:
         self._tickets = count()
         self._waiting: deque[_Request] = deque()
         self._in_flight: dict[int, _Request] = {}
-        self._results: dict[Any, Results] = defaultdict(Results)
+        self._results: dict[RunPlan, Results] = defaultdict(Results)
         self._usage_at_start = replace(engine.usage)
         self._started_at = perf_counter()
         self._prefill_counted = engine.usage.prefill_tokens
@@ -112,8 +120,7 @@ class Asking:
         """Let the requests in flight finish, and begin no other job."""
         self._jobs = iter(())
 
-    def take_results(self) -> dict[Any, Results]:
-        """By the owner of their jobs."""
+    def take_results(self) -> dict[RunPlan, Results]:
         results, self._results = self._results, defaultdict(Results)
         return results
 
@@ -129,7 +136,7 @@ class Asking:
         )
 
     def _send(self) -> None:
-        """Forks go before new jobs: their prefixes are still cached, and they complete attempts."""
+        """Fill the engine. Forks go first, since their prefixes are cached and they complete attempts."""
         while True:
             while self._waiting and self._meter.reserve(self._waiting[0].request):
                 ticket = next(self._tickets)
@@ -139,9 +146,16 @@ class Asking:
                 return
             if (entry := next(self._jobs, None)) is None:
                 return
-            owner, job = entry
-            most_tokens = self._pace.begin(owner.ceiling(job).decoded_tokens, len(job.budgets))
-            self._advance(_OpenJob(owner, job, most_tokens), owner.start(job), None)
+            self._start(*entry)
+
+    def _start(self, plan: RunPlan, job: Job) -> None:
+        most_tokens = self._pace.begin(plan.ceiling(job).decoded_tokens, len(job.budgets))
+        task: Task
+        if cause := plan.too_long.get(job.problem.id):
+            task = (job.refused(budget, cause) for budget in job.budgets)
+        else:
+            task = plan.method.start(job)
+        self._advance(_OpenJob(plan, most_tokens), task, None)
 
     def _receive(self) -> None:
         finished = [(self._in_flight.pop(ticket), answer) for ticket, answer in self._engine.collect()]
@@ -161,7 +175,7 @@ class Asking:
         for ((open_job, task, request), completion), length in zip(finished, lengths, strict=True):
             part = (length + 1) / whole
             open_job.decoded_tokens += length
-            self._results[open_job.owner].spent.add(length, part * prefill, part * seconds)
+            self._results[open_job.plan].spent.add(length, part * prefill, part * seconds)
             self._meter.settle(request, completion)
             self._advance(open_job, task, completion)
         if not self._meter.count_seconds(seconds * self._replicas):
@@ -177,12 +191,13 @@ class Asking:
                 if not open_job.open_tasks:
                     self._pace.finish(open_job.most_tokens, open_job.decoded_tokens)
                 return
-            if isinstance(step, Reply):
-                self._results[open_job.owner].replies.append((open_job.job, step))
-                if step.refusal is not None:
-                    open_job.owner.note_refused(open_job.job)
-            elif isinstance(step, Generation):
-                self._results[open_job.owner].traces.append((open_job.job, step))
+            if isinstance(step, Attempt):
+                self._results[open_job.plan].attempts.append(step)
+                if step.verdict.status == "refused":
+                    # At once, so that a run whose problems are mostly refused can stop early.
+                    open_job.plan.note_refused(step.problem_id)
+            elif isinstance(step, Trace):
+                self._results[open_job.plan].traces.append(step)
             elif isinstance(step, TokenRequest | ChatRequest):
                 self._waiting.append(_Request(open_job, task, step))
                 return

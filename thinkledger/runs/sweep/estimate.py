@@ -8,7 +8,9 @@ from thinkledger.evidence.rate_book import RateBook
 from thinkledger.evidence.run_loading import load_outcomes
 from thinkledger.evidence.workloads import Workload
 from thinkledger.ledger.connection import Ledger
+from thinkledger.runs.methods.job import Ceiling, Job
 from thinkledger.runs.spending import rate_notices
+from thinkledger.runs.sweep.asking import jobs_of
 from thinkledger.runs.sweep.expected_spending import (
     Expectation,
     add_up,
@@ -17,7 +19,7 @@ from thinkledger.runs.sweep.expected_spending import (
 )
 from thinkledger.runs.sweep.planning import plan_study
 from thinkledger.runs.sweep.run_plan import RunPlan
-from thinkledger.runs.sweep.server_check import Repetition, pick_attempts
+from thinkledger.runs.sweep.server_check import pick_attempts, repetition_of
 from thinkledger.runs.sweep.settings import Sweep
 from thinkledger.runs.sweep.study import ModelPlan, Study
 from thinkledger.runs.sweep.sweep_results import PlannedRun, SweepEstimate
@@ -82,7 +84,8 @@ def estimate_sweeps(
 def _plan(study: Study, model: ModelPlan, plan: RunPlan) -> Planned:
     study.engine_of(model)
     run, rates, n_lacking = plan.run, model.rates, plan.n_lacking
-    decoded, sent = plan.total_ceiling()
+    jobs = (job for problem in plan.problems.values() for job in jobs_of(plan, problem, plan.budgets))
+    decoded, sent = _total_ceiling(plan, jobs)
     attempts = load_outcomes(study.ledger, plan.source_id) if plan.source_id else None
     if attempts and rates.by_the_hour:
         rates = RateBook(study.ledger).of(run.model, plan.source_id)
@@ -107,10 +110,15 @@ def _plan(study: Study, model: ModelPlan, plan: RunPlan) -> Planned:
     check_usd: float | None = 0.0
     if checked and model.app.is_given:
         check_usd = None
-    elif plan.reuse and checked:
-        repetition = Repetition(study, model, plan.reuse, checked, plan.reward)
-        check_usd = _total(rates.usd(Workload(*repetition.ceiling(job))) for job in repetition.jobs)
+    elif checked:
+        again, repeated = repetition_of(study, model, plan, checked)
+        check_usd = _total(rates.usd(Workload(*again.ceiling(job))) for job in repeated)
     return Planned(planned, tokens, usd, attempts, len(checked), check_usd)
+
+
+def _total_ceiling(plan: RunPlan, jobs: Iterable[Job]) -> Ceiling:
+    ceilings = [plan.ceiling(job) for job in jobs]
+    return Ceiling(_total(one.decoded_tokens for one in ceilings), sum(one.sent_tokens for one in ceilings))
 
 
 def _total(amounts: Iterable[Amount | None]) -> Amount | None:

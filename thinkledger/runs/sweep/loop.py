@@ -1,30 +1,57 @@
-"""A sweep from end to end: plan, ask, store, score, and decide what is next.
+"""A sweep from end to end: decide what is next, ask, store and score.
 
-An attempt passes through five stages. `run_plan.py` makes a job of each problem that lacks attempts, a method
-in `runs/methods` words its requests, `asking.py` sends them, `storing.py` stores the reply as pending, and
-`curation/scoring/score_pending.py` scores it.
+To follow one attempt, read on from `measure`. Here its problem becomes part of a step. `asking.py` makes a
+job of that, and sends the requests of the run's method, such as `runs/methods/chat_method.py`, which makes an
+attempt of the reply. `ledger/run_writer.py` stores it as pending, and `curation/scoring/score_pending.py`
+scores it.
 """
 
 import logging
-from collections.abc import Iterable, Sequence
+import signal
+import threading
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import zip_longest
+from typing import NamedTuple
 
 from thinkledger.ledger.connection import Ledger
-from thinkledger.runs.sweep.asking import Asking
+from thinkledger.ledger.run_store import add_spending
+from thinkledger.ledger.run_writer import write_run
+from thinkledger.runs.sweep.asking import Asking, Results, jobs_of
 from thinkledger.runs.sweep.pace import Pace, most_tokens
 from thinkledger.runs.sweep.planning import plan_study
-from thinkledger.runs.sweep.schedule import Step, every_problem
+from thinkledger.runs.sweep.run_plan import RunPlan
+from thinkledger.runs.sweep.run_states import as_read_in, close_runs, resume_run, run_for
 from thinkledger.runs.sweep.server_check import check_server, pick_attempts
 from thinkledger.runs.sweep.settings import Sweep
-from thinkledger.runs.sweep.storing import close_runs, resume_run, store_results
-from thinkledger.runs.sweep.study import Study
+from thinkledger.runs.sweep.study import ModelPlan, Study
 from thinkledger.runs.sweep.summary import summarise
 from thinkledger.runs.sweep.sweep_results import SweepResult
 from thinkledger.schema.errors import ThinkledgerError
 from thinkledger.schema.progress import Progress, silent
-from thinkledger.schema.vocabulary import RunState
+from thinkledger.schema.run_records import HIDES_THINKING, Problem
+from thinkledger.schema.vocabulary import Budget, RunState
 from thinkledger.schema.wording import counted
 
 _MOST_UNJUDGED = 8
+_FASTEST_GROWTH = 4
+
+
+class Part(NamedTuple):
+    """One problem of a run, at some of its budgets."""
+
+    plan: RunPlan
+    problem: Problem
+    budgets: Sequence[Budget]
+
+
+class Step(NamedTuple):
+    """What one model is asked before anything more is decided. Attempts that are stored are skipped."""
+
+    model: ModelPlan
+    parts: Sequence[Part]
+    label: str
+    """What the progress bar says."""
 
 
 def run_sweeps(
@@ -42,7 +69,7 @@ def run_sweeps(
 
 
 def measure(study: Study, steps: Iterable[Step]) -> None:
-    """The loop. `steps` decides what is next, and finds all earlier steps stored and scored when it does."""
+    """The loop. `steps` decides what is next. Each step is stored and scored before the next is drawn."""
     unfinished: RunState = "interrupted"
     _say_that_tools_run(study)
     try:
@@ -80,14 +107,14 @@ def _take_step(study: Study, step: Step) -> bool:
     expected = sum(
         most_tokens(plan.ceiling(job).decoded_tokens, len(job.budgets))
         for plan, problem, budgets in step.parts
-        for job in plan.jobs(problem, budgets)
+        for job in jobs_of(plan, problem, budgets)
     )
     pace = Pace(step.label, expected, engine.usage, study.progress)
     jobs = (
         (plan, job)
         for plan, problem, budgets in step.parts
         if plan.begin(problem)
-        for job in plan.jobs(problem, budgets)
+        for job in jobs_of(plan, problem, budgets)
     )
     asking = Asking(engine, model.meter, jobs, pace)
     was_stopped = False
@@ -95,16 +122,62 @@ def _take_step(study: Study, step: Step) -> bool:
         while asking.is_busy:
             most_unscored = _most_unscored(study, step)
             asking.work(one_by_one=most_unscored is not None)
-            store_results(study, model, asking.take_results())
+            _store(study, model, asking.take_results())
             scoring.score_pending(most_unscored)
             if scoring.out_of_money:
                 was_stopped = True
                 asking.stop()
     finally:
         study.spent.add(**vars(asking.close()))
-        store_results(study, model, asking.take_results())
+        _store(study, model, asking.take_results())
     scoring.score_pending(most_waiting=0)
     return not (asking.is_out_of_money or was_stopped or scoring.out_of_money)
+
+
+def _store(study: Study, model: ModelPlan, results: Mapping[RunPlan, Results]) -> None:
+    """Store results in one transaction. A run enters the ledger with its first result, and not before."""
+    results = {plan: own for plan, own in results.items() if plan.is_begun or own.traces or own.attempts}
+    if not results:
+        return
+    ledger, written = study.ledger, {}
+    with _ctrl_c_deferred():
+        with ledger.transaction(patient=True):
+            for plan, own in results.items():
+                run, spent = run_for(study, model, plan, own.attempts), own.spent
+                traces = own.traces if plan.sweep.share else ()
+                written[plan] = write_run(ledger, run, traces=traces, attempts=as_read_in(run, own.attempts))
+                add_spending(ledger, run.id, spent.decoded_tokens, round(spent.prefill_tokens), spent.seconds)
+        for plan, own in results.items():
+            run, scorer = written[plan].run, study.scorers[plan]
+            # Earlier replies that were cut off have been scored as answers, and now turn out to be thinking.
+            is_news = HIDES_THINKING in run.environment and HIDES_THINKING not in plan.run.environment
+            was_misread = is_news and bool(plan.source_id)
+            plan.note_stored(run, own.traces, own.attempts, written[plan].n_attempts)
+            study.scoring.add_run(run.id, scorer, afresh=was_misread, largest_budget=plan.budgets[-1])
+
+
+def _most_unscored(study: Study, step: Step) -> int | None:
+    """Under a limit, generation waits for a judge, or it would spend the money that the verdicts need."""
+    limit = study.limit
+    if limit.max_usd is None or not any(plan.sweep.scoring.judge_model for plan in step.model.runs):
+        return None
+    return 0 if limit.spent_usd + limit.reserved_usd > limit.max_usd / 2 else _MOST_UNJUDGED
+
+
+@contextmanager
+def _ctrl_c_deferred() -> Iterator[None]:
+    """The first Ctrl-C waits for the block, so that it loses no paid replies. A second one does not."""
+    is_main = threading.current_thread() is threading.main_thread()
+    if not is_main or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+        yield
+        return
+    signal.signal(signal.SIGINT, lambda *_: signal.signal(signal.SIGINT, signal.default_int_handler))
+    try:
+        yield
+    finally:
+        was_pressed = signal.signal(signal.SIGINT, signal.default_int_handler) is signal.default_int_handler
+    if was_pressed:
+        raise KeyboardInterrupt
 
 
 def _say_that_tools_run(study: Study) -> None:
@@ -120,9 +193,64 @@ def _say_that_tools_run(study: Study) -> None:
         logging.getLogger("thinkledger").warning(message)
 
 
-def _most_unscored(study: Study, step: Step) -> int | None:
-    """Under a limit, generation waits for a judge, or it would spend the money that the verdicts need."""
-    limit = study.limit
-    if limit.max_usd is None or not any(plan.sweep.scoring.judge_model for plan in step.model.runs):
-        return None
-    return 0 if limit.spent_usd + limit.reserved_usd > limit.max_usd / 2 else _MOST_UNJUDGED
+def every_problem(study: Study) -> Iterator[Step]:
+    """The steps of a plain sweep: one for each model. A race, in `race.py`, is the other way to decide.
+
+    Under a spending limit, served models take turns on the same problems.
+    """
+    served = [model for model in study.models if model.kind.remote]
+    if study.limit.max_usd is None or len(served) < 2:
+        served = []
+    yield from _in_turns(study, served)
+    for model in study.models:
+        if model not in served:
+            yield Step(model, _parts(model, slice(None)), _label(study, model))
+
+
+def _in_turns(study: Study, models: Sequence[ModelPlan]) -> Iterator[Step]:
+    """The turns shrink as the money runs out, so that a study that stops can still be compared."""
+    n_problems = max((len(plan.problems) for model in models for plan in model.runs), default=0)
+    usd_per_problem: dict[ModelPlan, float] = {}
+    done, turn = 0, 1
+    while done < n_problems:
+        for model in models:
+            parts, usd_before = _parts(model, slice(done, done + turn)), study.limit.spent_usd
+            n_new = len({problem.id for plan, problem, budgets in parts if plan.lacks(problem, budgets)})
+            yield Step(model, parts, f"{model.name}, from problem {done + 1:,} of {n_problems:,}")
+            if n_new:
+                usd_per_problem[model] = (study.limit.spent_usd - usd_before) / n_new
+        done += turn
+        # Until each model that has work left has shown its cost, a turn is one problem.
+        if all(
+            model in usd_per_problem or not any(plan.n_lacking for plan in model.runs) for model in models
+        ):
+            affordable = usable_usd(study) / max(sum(usd_per_problem.values()), 1e-12)
+            turn = max(1, int(min(affordable / 2, _FASTEST_GROWTH * turn)))
+
+
+def usable_usd(study: Study) -> float:
+    """What is left of the limit, less the most that one request can cost, which cannot be counted on."""
+    dearest = 0.0
+    for model in study.models:
+        for plan in model.runs:
+            caps = [cap for cap in (plan.sweep.output_cap, *plan.budgets) if isinstance(cap, int)]
+            dearest = max(dearest, model.meter.most_usd(plan.longest_prompt_tokens, max(caps, default=0)))
+    return (study.limit.max_usd or 0) - study.limit.spent_usd - dearest
+
+
+def _parts(model: ModelPlan, span: slice) -> list[Part]:
+    """The runs take turns on each problem, so that a sweep that stops early still has pairs to compare."""
+    each_run = [
+        [Part(plan, problem, plan.budgets) for problem in list(plan.problems.values())[span]]
+        for plan in model.runs
+    ]
+    return [part for parts in zip_longest(*each_run) for part in parts if part]
+
+
+def _label(study: Study, model: ModelPlan) -> str:
+    label = model.name
+    if len(study.models) > 1:
+        label += f" ({study.models.index(model) + 1} of {len(study.models)})"
+    if n_stored := sum(plan.n_wanted - plan.n_lacking for plan in model.runs):
+        label += f", going on from {n_stored:,} stored attempts"
+    return label

@@ -202,7 +202,7 @@ def _asked_runs(study: Study, model: ModelPlan) -> Iterator[tuple[Sweep, Dataset
 def _step_reward(study: Study, sweep: Sweep) -> StepReward | None:
     if not METHODS[sweep.method[0]].needs_reward:
         return None
-    return StepReward(study.scoring.scorers.open_rewards(sweep.scoring).scorer)
+    return StepReward(study.scoring.scorers.open_rewards(sweep.scoring))
 
 
 def _asked_run(sweep: Sweep, benchmark: str, method: str, style: Style) -> Run:

@@ -34,17 +34,16 @@ from thinkledger.fitting.selection.racing import (
     standing_of,
 )
 from thinkledger.fitting.selection.rule import Goal
+from thinkledger.ledger.attempt_counts import run_size
 from thinkledger.ledger.connection import Ledger
-from thinkledger.ledger.run_store import list_runs, run_size, update_run
-from thinkledger.runs.sweep.loop import measure
+from thinkledger.ledger.run_store import list_runs, update_run
+from thinkledger.runs.sweep.loop import Part, Step, measure, usable_usd
 from thinkledger.runs.sweep.planning import plan_study
-from thinkledger.runs.sweep.race_results import RacedOption, RaceResult
 from thinkledger.runs.sweep.run_plan import RunPlan
-from thinkledger.runs.sweep.schedule import Part, Step, usable_usd
 from thinkledger.runs.sweep.settings import Sweep
 from thinkledger.runs.sweep.study import ModelPlan, Study
 from thinkledger.runs.sweep.summary import summarise
-from thinkledger.runs.sweep.sweep_results import SweepResult
+from thinkledger.runs.sweep.sweep_results import RacedOption, RaceResult, SweepResult
 from thinkledger.schema.arrays import Floats, Ints
 from thinkledger.schema.errors import ThinkledgerError
 from thinkledger.schema.grouping import grouped

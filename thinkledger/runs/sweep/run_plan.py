@@ -1,13 +1,13 @@
-"""One run of a sweep: what is asked for, what the ledger holds of it, and the jobs that make the rest."""
+"""One run of a sweep: what is asked for, and what the ledger already holds of it."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
-from thinkledger.engines.interface import Engine, Sampling
-from thinkledger.ledger.attempt_store import load_trace, read_attempts, stored_budgets
+from thinkledger.engines.interface import Engine
+from thinkledger.ledger.attempt_store import load_trace, read_attempts, stored_budgets, traced_samples
 from thinkledger.ledger.connection import Ledger
-from thinkledger.ledger.run_store import every_run, list_runs, traced_samples, withdrawals, withdrawn_text
-from thinkledger.runs.methods.job import Ceiling, Generation, Job, Method, Reply, Reward, Task
+from thinkledger.ledger.run_store import every_run, list_runs, withdrawals, withdrawn_text
+from thinkledger.runs.methods.job import Ceiling, Job, Method, Reward
 from thinkledger.runs.methods.making import make_method
 from thinkledger.runs.sweep.reuse import Reuse, find_reuse
 from thinkledger.runs.sweep.settings import Sweep
@@ -39,7 +39,7 @@ class RunPlan:
         self.replaces: list[Run] = []
         """The runs that this one supersedes when it is stored."""
         self.is_begun = False
-        """This sweep has written to the run."""
+        """Whether this sweep has written to the run."""
         self.n_added = 0
         self._ledger = ledger
         self._asked = asked
@@ -50,8 +50,8 @@ class RunPlan:
         self._begun: set[str] = set()
         self._refused: set[str] = set()
         self._was_given_up = False
-        self._too_long: dict[str, str] = {}
-        """Why, by the id of each problem whose prompt does not fit the context."""
+        self.too_long: dict[str, str] = {}
+        """By problem id, why its prompt does not fit the context. Such a problem is refused unasked."""
 
     def ask_for(self, sweep: Sweep, problems: Sequence[Problem]) -> None:
         """A plan may name one run several times, with other budgets, samples or numbers of problems."""
@@ -108,7 +108,7 @@ class RunPlan:
         lengths = {problem.id: self.prompt_tokens(problem) for problem in lacking}
         too_long = [problem_id for problem_id, length in lengths.items() if length + extra >= context_length]
         if len(too_long) <= len(self.problems) / 2:
-            self._too_long = {
+            self.too_long = {
                 one: f"A prompt of {lengths.pop(one):,} tokens overfills a context of {context_length:,}"
                 for one in too_long
             }
@@ -136,8 +136,8 @@ class RunPlan:
         for attempt in attempts:
             self._lacking[attempt.problem_id, attempt.sample].discard(attempt.budget)
 
-    def note_refused(self, job: Job) -> None:
-        self._refused.add(job.problem.id)
+    def note_refused(self, problem_id: str) -> None:
+        self._refused.add(problem_id)
 
     @property
     def is_mostly_refused(self) -> bool:
@@ -158,7 +158,7 @@ class RunPlan:
 
     @property
     def longest_prompt_tokens(self) -> int:
-        """Of the prompts that have been measured."""
+        """The length of the longest prompt that has been measured so far."""
         return max(self._prompt_tokens.values(), default=0)
 
     def count_lacking(self, budget: Budget) -> int:
@@ -175,23 +175,10 @@ class RunPlan:
         self._begun.add(problem.id)
         return not self._was_given_up
 
-    def jobs(self, problem: Problem, budgets: Sequence[Budget]) -> Iterator[Job]:
-        """One for each sample that lacks any of these budgets."""
-        stored = self.run.settings["sampling"]
-        sampling = stored and Sampling(**stored)
-        for sample in range(self.samples):
-            lacking = self._lacking.get((problem.id, sample), ())
-            own = tuple(budget for budget in budgets if budget in lacking)
-            if not self.sweep.share:
-                yield from (Job(problem, sample, (one,), sampling, cache_scope=str(one)) for one in own)
-            elif own:
-                trace, earlier = self._trace(problem.id, sample), self._earlier(problem.id, sample, own[0])
-                yield Job(problem, sample, own, sampling, trace, earlier=earlier)
-
-    def start(self, job: Job) -> Task:
-        if refusal := self._too_long.get(job.problem.id):
-            return (Reply(budget, "", 0, 0, truncated=False, refusal=refusal) for budget in job.budgets)
-        return self.method.start(job)
+    def lacking(self, problem: Problem, sample: int, budgets: Sequence[Budget]) -> tuple[Budget, ...]:
+        """Those of `budgets` at which a sample has no attempt yet."""
+        lacking = self._lacking.get((problem.id, sample), ())
+        return tuple(budget for budget in budgets if budget in lacking)
 
     def ceiling(self, job: Job) -> Ceiling:
         ceiling = self.method.ceiling(job, self.prompt_tokens(job.problem))
@@ -201,14 +188,6 @@ class RunPlan:
         if problem.id not in self._prompt_tokens:
             self._prompt_tokens[problem.id] = self.method.prompt_tokens(problem)
         return self._prompt_tokens[problem.id]
-
-    def total_ceiling(self) -> Ceiling:
-        """The most that all the lacking attempts can take."""
-        jobs = (job for problem in self.problems.values() for job in self.jobs(problem, self.budgets))
-        ceilings = [self.ceiling(job) for job in jobs]
-        decoded = [one.decoded_tokens for one in ceilings if one.decoded_tokens is not None]
-        is_capped = len(decoded) == len(ceilings)
-        return Ceiling(sum(decoded) if is_capped else None, sum(one.sent_tokens for one in ceilings))
 
     def notices(self) -> Iterator[Notice]:
         """Why this is a new run, where the user may have expected an old one to go on."""
@@ -220,18 +199,15 @@ class RunPlan:
                 message = f"This sweep starts afresh. {withdrawn_text(run, withdrawn[run.id])}"
                 yield Notice("withdrawn-run", message)
 
-    def _earlier(self, problem_id: str, sample: int, budget: Budget) -> Attempt | None:
-        """In a chain, the last stored attempt before `budget`."""
+    def earlier_attempt(self, problem_id: str, sample: int, budget: Budget) -> Attempt | None:
+        """In a chain of revisions, the last stored attempt before `budget`."""
         if not (self.run.id and METHODS[self.run.settings["method"]].is_chain):
             return None
         stored = read_attempts(self._ledger, self.run.id, problem_id, sample)
         before = (one for one in stored if budget_order(one.budget) < budget_order(budget))
         return max(before, key=lambda one: budget_order(one.budget), default=None)
 
-    def _trace(self, problem_id: str, sample: int) -> Generation | None:
+    def stored_trace(self, problem_id: str, sample: int) -> Trace | None:
         if (problem_id, sample) not in self._traced:
             return None
-        trace = load_trace(self._ledger, self.source_id, problem_id, sample)
-        return trace and Generation(
-            trace.token_ids, trace.text, trace.finished, trace.splices, trace.logprobs
-        )
+        return load_trace(self._ledger, self.source_id, problem_id, sample)

@@ -6,9 +6,9 @@ from itertools import islice
 
 from thinkledger.engines.engine_table import ENGINES
 from thinkledger.engines.templates import SWITCH_ON, TEMPLATE_OPTION
+from thinkledger.ledger.attempt_counts import problems_with
 from thinkledger.ledger.attempt_store import read_attempts
 from thinkledger.ledger.connection import Ledger
-from thinkledger.ledger.verdict_store import problems_with
 from thinkledger.runs.methods.chat_method import is_undercounted
 from thinkledger.runs.sweep.sweep_results import SweptRun
 from thinkledger.schema.method_table import METHODS, limits_thinking

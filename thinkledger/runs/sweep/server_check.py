@@ -15,19 +15,19 @@ import numpy as np
 from thinkledger.engines.interface import Sampling
 from thinkledger.engines.keys import origin
 from thinkledger.evidence.run_loading import load_outcomes
+from thinkledger.ledger.attempt_counts import count_services
 from thinkledger.ledger.attempt_store import read_attempts, stored_budgets
-from thinkledger.ledger.run_store import add_spending, count_services, list_runs, mark_checked, mark_outdated
-from thinkledger.runs.methods.job import Ceiling, Job, Method, Reward, Task
-from thinkledger.runs.methods.making import make_method
-from thinkledger.runs.sweep.asking import Asking, JobOwner, Results
+from thinkledger.ledger.run_store import add_spending, list_runs, mark_checked, mark_outdated
+from thinkledger.runs.methods.job import Job
+from thinkledger.runs.sweep.asking import Asking, Results
 from thinkledger.runs.sweep.pace import Pace, most_tokens
 from thinkledger.runs.sweep.reuse import Reuse
 from thinkledger.runs.sweep.run_plan import RunPlan
-from thinkledger.runs.sweep.storing import attempt_of, begin_run
+from thinkledger.runs.sweep.run_states import as_read_in, begin_run
 from thinkledger.runs.sweep.study import ModelPlan, Study
 from thinkledger.schema.errors import ThinkledgerError
 from thinkledger.schema.notices import Notice
-from thinkledger.schema.run_records import EXTERNAL_GRADER, Attempt, Run, Submission
+from thinkledger.schema.run_records import EXTERNAL_GRADER, Attempt, Run
 from thinkledger.schema.vocabulary import budget_order
 from thinkledger.schema.wording import some_names
 
@@ -57,7 +57,7 @@ def check_server(study: Study, model: ModelPlan, plan: RunPlan) -> None:
         return
     source = plan.reuse.source.run
     try:
-        again = _ask_again(study, model, plan.reuse, stored, plan.reward)
+        again = _ask_again(study, model, plan, stored)
         before, now = (_observe(study, plan, plan.reuse, attempts) for attempts in (stored, again))
     except ThinkledgerError as error:
         raise ThinkledgerError(
@@ -93,7 +93,7 @@ def check_server(study: Study, model: ModelPlan, plan: RunPlan) -> None:
 
 
 def _others_on_the_server(study: Study, model: ModelPlan, changed: Run) -> list[Run]:
-    """Those that this command does not check. A change in an app's replies need not be its model's."""
+    """The model's runs that this command does not check. None for an app, which may itself have changed."""
     if model.app.is_given:
         return []
 
@@ -180,7 +180,7 @@ def _fell_below_its_run(
 
 
 def pick_attempts(study: Study, model: ModelPlan, plan: RunPlan) -> list[Attempt]:
-    """At random, whatever they scored. Half are at their sample's largest budget."""
+    """The stored attempts to make again: a random few, half of them at their sample's largest budget."""
     if not (model.kind.remote and plan.reuse):
         return []
     source = plan.reuse.source.run
@@ -220,72 +220,49 @@ def pick_attempts(study: Study, model: ModelPlan, plan: RunPlan) -> list[Attempt
     return picked[: max(n_affordable, math.ceil(_LEAST_SHARE * sum(map(len, held.values()))))]
 
 
-class Repetition(JobOwner):
-    """Makes a stored run's attempts again, with that run's own problems and wording."""
-
-    def __init__(
-        self, study: Study, model: ModelPlan, reuse: Reuse, attempts: Sequence[Attempt], reward: Reward | None
-    ) -> None:
-        settings = reuse.source.run.settings
-        if reuse.below_tokens:
-            settings = settings | {"output_cap": reuse.below_tokens}
-        sampling = settings["sampling"] and Sampling(**settings["sampling"])
-        problems = reuse.source.problems
-        self.jobs = [Job(problems[one.problem_id], one.sample, (one.budget,), sampling) for one in attempts]
-        self._method: Method = make_method(
-            study.engine_of(model), settings, [job.problem for job in self.jobs], reward
-        )
-
-    def start(self, job: Job) -> Task:
-        return self._method.start(job)
-
-    def ceiling(self, job: Job) -> Ceiling:
-        return self._method.ceiling(job, self._method.prompt_tokens(job.problem))
-
-    def note_refused(self, job: Job) -> None:
-        """A refusal counts in the comparison, and ends nothing."""
-        return
+def repetition_of(
+    study: Study, model: ModelPlan, plan: RunPlan, attempts: Sequence[Attempt]
+) -> tuple[RunPlan, list[Job]]:
+    """A plan and its jobs that make stored attempts again, with their run's own problems and wording."""
+    assert plan.reuse is not None
+    source, settings = plan.reuse.source, plan.reuse.source.run.settings
+    if plan.reuse.below_tokens:
+        settings = settings | {"output_cap": plan.reuse.below_tokens}
+    sampling = settings["sampling"] and Sampling(**settings["sampling"])
+    jobs = [Job(source.problems[one.problem_id], one.sample, (one.budget,), sampling) for one in attempts]
+    again = RunPlan(study.ledger, plan.sweep, source.run.replace(settings=settings), plan.reward)
+    again.ask_for(plan.sweep, [job.problem for job in jobs])
+    again.use(study.engine_of(model))
+    return again, jobs
 
 
-def _ask_again(
-    study: Study, model: ModelPlan, reuse: Reuse, stored: Sequence[Attempt], reward: Reward | None
-) -> list[Attempt]:
-    """In the order of `stored`. The replies are not kept, and what they cost is added to the run."""
-    engine, run = study.loaded_engine_of(model), reuse.source.run
-    repetition = Repetition(study, model, reuse, stored, reward)
-    expected = sum(most_tokens(repetition.ceiling(job).decoded_tokens, 1) for job in repetition.jobs)
+def _ask_again(study: Study, model: ModelPlan, plan: RunPlan, stored: Sequence[Attempt]) -> list[Attempt]:
+    """New attempts in the order of `stored`. They are not kept, and what they cost is added to the run."""
+    engine = study.loaded_engine_of(model)
+    again, jobs = repetition_of(study, model, plan, stored)
+    run = again.run
+    expected = sum(most_tokens(again.ceiling(job).decoded_tokens, 1) for job in jobs)
     pace = Pace(f"Checking {run.name} against its server", expected, engine.usage, study.progress)
-    asking = Asking(engine, model.meter, ((repetition, job) for job in repetition.jobs), pace)
+    asking = Asking(engine, model.meter, ((again, job) for job in jobs), pace)
     try:
         while asking.is_busy:
             asking.work()
     finally:
         spent = asking.close()
         study.spent.add(**vars(spent))
-    results = asking.take_results().get(repetition, Results())
-    study.n_checked += len(results.replies)
+    attempts = as_read_in(run, asking.take_results().get(again, Results()).attempts)
+    study.n_checked += len(attempts)
     add_spending(study.ledger, run.id, spent.decoded_tokens, round(spent.prefill_tokens), spent.seconds)
-    if len(results.replies) < len(stored):
+    if len(attempts) < len(stored):
         raise ThinkledgerError(f"--max-usd is too low to ask for {len(stored)} replies again. Raise it.")
-    again = {
-        (job.problem.id, job.sample, reply.budget): attempt_of(run, job, reply)
-        for job, reply in results.replies
-    }
-    return [again[one.problem_id, one.sample, one.budget] for one in stored]
+    by_place = {(one.problem_id, one.sample, one.budget): one for one in attempts}
+    return [by_place[one.problem_id, one.sample, one.budget] for one in stored]
 
 
 def _observe(study: Study, plan: RunPlan, reuse: Reuse, attempts: Sequence[Attempt]) -> list[Observed]:
     """Stored replies are scored again too, so that an edited scorer is not taken for a changed server."""
     submissions = [
-        Submission(
-            (one.response or "")[one.graded_from :],
-            reuse.source.problems[one.problem_id],
-            thinking_open=one.thinking_open,
-            tool_calls=one.tool_calls,
-            truncated=one.truncated,
-        )
-        for one in attempts
-        if not _has_own_score(one)
+        one.submission(reuse.source.problems[one.problem_id]) for one in attempts if not _has_own_score(one)
     ]
     scores = iter(study.scoring.score_now(study.scorers[plan], submissions))
     observed, cap = [], reuse.below_tokens

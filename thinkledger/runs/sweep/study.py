@@ -8,8 +8,7 @@ from thinkledger.curation.scoring.scorer_choice import ChosenScorer
 from thinkledger.engines.interface import Engine, EngineSpec
 from thinkledger.engines.opening import gpus_per_model, open_engine
 from thinkledger.evidence.rate_book import RateBook
-from thinkledger.ledger.connection import Ledger
-from thinkledger.ledger.run_store import check_writable
+from thinkledger.ledger.connection import Ledger, check_writable
 from thinkledger.runs.problems import Dataset
 from thinkledger.runs.spending import Meter, rates_for
 from thinkledger.runs.sweep.asking import Spent

@@ -10,10 +10,11 @@ from thinkledger.evidence.budget_effect import alike_budgets
 from thinkledger.evidence.measured_points import refresh_summaries
 from thinkledger.evidence.run_loading import load_outcomes
 from thinkledger.evidence.stored_run_warnings import stored_run_warnings
+from thinkledger.ledger.attempt_counts import run_size
 from thinkledger.ledger.attempt_store import read_attempts
 from thinkledger.ledger.connection import Ledger
 from thinkledger.ledger.point_store import stored_points
-from thinkledger.ledger.run_store import list_runs, run_size
+from thinkledger.ledger.run_store import list_runs
 from thinkledger.runs.spending import rate_notices
 from thinkledger.runs.sweep.run_warnings import run_warnings
 from thinkledger.runs.sweep.study import Study

@@ -1,46 +1,30 @@
-"""What a sweep writes to the ledger: its runs, and their replies, which are stored before they are scored."""
+"""What a sweep records of a run itself: that it has begun, what its engine has shown, and how it ended."""
 
-import signal
-import threading
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from operator import attrgetter
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from thinkledger.evidence.measured_points import refresh_summaries
+from thinkledger.ledger.attempt_counts import count_services, run_size
 from thinkledger.ledger.attempt_store import stored_budgets
 from thinkledger.ledger.catalog_store import describe
 from thinkledger.ledger.connection import Ledger
-from thinkledger.ledger.run_store import (
-    add_spending,
-    count_services,
-    every_run,
-    mark_cut_while_thinking,
-    run_size,
-    supersede,
-    update_problems,
-    update_run,
-)
-from thinkledger.ledger.run_writer import write_run
-from thinkledger.runs.methods.job import Job, Reply
-from thinkledger.runs.sweep.asking import Results
-from thinkledger.runs.sweep.hidden_thinking import HIDES_THINKING, shows_thinking
+from thinkledger.ledger.problem_store import update_problems
+from thinkledger.ledger.run_store import every_run, supersede, update_run
+from thinkledger.ledger.run_writer import mark_cut_while_thinking, write_run
 from thinkledger.runs.sweep.reuse import find_reuse
 from thinkledger.runs.sweep.run_plan import RunPlan
 from thinkledger.runs.sweep.study import ModelPlan, Study
 from thinkledger.schema.catalog_records import Model
 from thinkledger.schema.errors import ThinkledgerError
 from thinkledger.schema.notices import Notice
-from thinkledger.schema.run_records import EXTERNAL_GRADER, PENDING, Attempt, Problem, Run, Trace, Verdict
+from thinkledger.schema.run_records import HIDES_THINKING, Attempt, Run
+from thinkledger.schema.thinking import shows_thinking
 from thinkledger.schema.vocabulary import RunState, budget_order
 from thinkledger.schema.wording import some_names
 
 _GATHERED = ("concurrency", "refused_fields", "apis")
 """Lists in an engine's environment that can grow while a run goes on."""
-_LONGEST_DETAIL = 500
-_measures_of = attrgetter(*Attempt._fields[Attempt._fields.index("verdict") + 1 :])
-"""A `Reply` has each of these fields of an `Attempt`, under the same name."""
 
 
 def resume_run(study: Study, plan: RunPlan) -> None:
@@ -67,52 +51,29 @@ def begin_run(study: Study, plan: RunPlan) -> None:
     plan.note_stored(run, (), (), 0)
 
 
-def store_results(study: Study, model: ModelPlan, results: Mapping[RunPlan, Results]) -> None:
-    """In one transaction. A run enters the ledger with its first result, and not before."""
-    results = {plan: own for plan, own in results.items() if plan.is_begun or own.traces or own.replies}
-    if not results:
-        return
-    ledger, stored = study.ledger, []
-    with _ctrl_c_deferred():
-        with ledger.transaction(patient=True):
-            for plan, own in results.items():
-                run = plan.run if plan.is_begun else _begin(study, plan)
-                run = _with_service_facts(ledger, run, model, own)
-                traces = [Trace(run.id, job.problem.id, job.sample, *trace) for job, trace in own.traces]
-                attempts = [attempt_of(run, job, reply) for job, reply in own.replies]
-                written = write_run(ledger, run, traces=traces if plan.sweep.share else (), attempts=attempts)
-                spent = own.spent
-                add_spending(ledger, run.id, spent.decoded_tokens, round(spent.prefill_tokens), spent.seconds)
-                stored.append((plan, run, traces, attempts, written.n_attempts))
-        for plan, run, traces, attempts, n_new in stored:
-            was_misread = bool(plan.source_id) and _hides_thinking(run) and not _hides_thinking(plan.run)
-            plan.note_stored(run, traces, attempts, n_new)
-            scorer = study.scorers[plan]
-            study.scoring.add_run(run.id, scorer, afresh=was_misread, largest_budget=plan.budgets[-1])
+def run_for(study: Study, model: ModelPlan, plan: RunPlan, attempts: Sequence[Attempt]) -> Run:
+    """The stored run that is to take these new attempts. Call it in the transaction that stores them."""
+    run = plan.run if plan.is_begun else _begin(study, plan)
+    if model.app.is_given and not run.scorer:
+        _check_can_be_scored(plan, attempts)
+    return _with_service_facts(study.ledger, run, model, attempts)
 
 
-def attempt_of(run: Run, job: Job, reply: Reply) -> Attempt:
-    if reply.truncated and _hides_thinking(run):
-        reply = reply._replace(thinking_open=True)
-    verdict = _first_verdict(run, job.problem, reply)
-    return Attempt(run.id, job.problem.id, job.sample, reply.budget, verdict, *_measures_of(reply))
+def _check_can_be_scored(plan: RunPlan, attempts: Sequence[Attempt]) -> None:
+    """An app's problems may lack gold answers, if the app scores itself."""
+    for attempt in attempts:
+        if attempt.verdict.status == "pending" and plan.problems[attempt.problem_id].gold is None:
+            raise ThinkledgerError(
+                f"Problem {attempt.problem_id} has no gold answer, and the app gave no score. Return"
+                ' {"response": …, "score": …} from it, or name a --scorer that needs no gold.'
+            )
 
 
-def _first_verdict(run: Run, problem: Problem, reply: Reply) -> Verdict:
-    if reply.refusal is not None:
-        return Verdict("refused", None, None, None, "none", detail=reply.refusal[:_LONGEST_DETAIL])
-    if reply.error is not None:
-        return Verdict("wrong", None, None, None, EXTERNAL_GRADER, detail=reply.error[:_LONGEST_DETAIL])
-    if reply.score is None and (run.scorer or problem.gold is not None):
-        return PENDING
-    if reply.score is None:
-        raise ThinkledgerError(
-            f"Problem {problem.id} has no gold answer, and the app gave no score. Return"
-            ' {"response": …, "score": …} from it, or name a --scorer that needs no gold.'
-        )
-    if 0 < reply.score < 1:
-        return Verdict("partial", None, None, None, EXTERNAL_GRADER, partial_score=reply.score)
-    return Verdict("correct" if reply.score else "wrong", None, None, None, EXTERNAL_GRADER)
+def as_read_in(run: Run, attempts: list[Attempt]) -> list[Attempt]:
+    """Where the run has shown that its template opens the thinking, a cut-off reply is all thinking."""
+    if HIDES_THINKING not in run.environment:
+        return attempts
+    return [one._replace(thinking_open=True) if one.truncated else one for one in attempts]
 
 
 def _begin(study: Study, plan: RunPlan) -> Run:
@@ -151,7 +112,7 @@ def _begin(study: Study, plan: RunPlan) -> Run:
     return run
 
 
-def _with_service_facts(ledger: Ledger, run: Run, model: ModelPlan, results: Results) -> Run:
+def _with_service_facts(ledger: Ledger, run: Run, model: ModelPlan, attempts: Sequence[Attempt]) -> Run:
     """Add to the run what its engine has learnt, and how that was opened this time."""
     assert model.engine is not None
     now, known = model.engine.info.environment, run.environment
@@ -161,8 +122,8 @@ def _with_service_facts(ledger: Ledger, run: Run, model: ModelPlan, results: Res
     other = {key: now[key] for key in ("version", "hardware") if key in now and now[key] != known.get(key)}
     if other and other not in known.get("continued_with", ()):
         facts["continued_with"] = [*known.get("continued_with", ()), other]
-    may_show = not (model.kind.takes_tokens or model.app.is_given or _hides_thinking(run))
-    if may_show and any(shows_thinking(reply.response) for _, reply in results.replies):
+    may_show = not (model.kind.takes_tokens or model.app.is_given or HIDES_THINKING in run.environment)
+    if may_show and any(shows_thinking(one.response or "") for one in attempts):
         facts[HIDES_THINKING] = True
         mark_cut_while_thinking(ledger, run.id)
     return run if known | facts == known else _add_to_environment(ledger, run.id, facts)
@@ -174,12 +135,8 @@ def _add_to_environment(ledger: Ledger, run_id: int, facts: Mapping[str, Any]) -
     return run.replace(environment={**run.environment, **facts})
 
 
-def _hides_thinking(run: Run) -> bool:
-    return HIDES_THINKING in run.environment
-
-
 def close_runs(study: Study, unfinished: RunState) -> None:
-    """`unfinished` is the state of a run that was begun and still lacks attempts."""
+    """Store each run's last state, which is `unfinished` for one that was begun and still lacks attempts."""
     ledger = study.ledger
     for model in study.models:
         stored = [plan for plan in model.runs if plan.run.id]
@@ -206,7 +163,7 @@ def _close_run(ledger: Ledger, plan: RunPlan, unfinished: RunState) -> None:
 
 
 def _note_versions(ledger: Ledger, run: Run) -> None:
-    """The run names the usual version of its model, and counts the attempts of each version and host."""
+    """Record the model's most common version, and how many attempts each version and host gave."""
     versions: Counter[str] = Counter()
     hosts: Counter[str] = Counter()
     for service, count in count_services(ledger, run.id).items():
@@ -220,19 +177,3 @@ def _note_versions(ledger: Ledger, run: Run) -> None:
         _add_to_environment(ledger, run.id, {"model_versions": known | versions})
     if hosts:
         _add_to_environment(ledger, run.id, {"hosts": dict(hosts)})
-
-
-@contextmanager
-def _ctrl_c_deferred() -> Iterator[None]:
-    """The first Ctrl-C waits for the block, so that it loses no paid replies. A second one does not."""
-    is_main = threading.current_thread() is threading.main_thread()
-    if not is_main or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
-        yield
-        return
-    signal.signal(signal.SIGINT, lambda *_: signal.signal(signal.SIGINT, signal.default_int_handler))
-    try:
-        yield
-    finally:
-        was_pressed = signal.signal(signal.SIGINT, signal.default_int_handler) is signal.default_int_handler
-    if was_pressed:
-        raise KeyboardInterrupt
