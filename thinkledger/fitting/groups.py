@@ -13,7 +13,10 @@ from thinkledger.schema.arrays import Floats, Ints
 
 
 def group_numbers(names: Sequence[str | None]) -> Ints | None:
-    """A problem without a name is a group by itself. None where no two problems share a group."""
+    """(problems,) group numbers from the problems' group names, or None where no two problems share a group.
+
+    A problem without a group name is a group by itself.
+    """
     named = {name: number for number, name in enumerate(sorted({name for name in names if name}))}
     numbers = [named[name] if name else len(named) + place for place, name in enumerate(names)]
     distinct, groups = np.unique(np.array(numbers, dtype=np.int64), return_inverse=True)
@@ -21,7 +24,7 @@ def group_numbers(names: Sequence[str | None]) -> Ints | None:
 
 
 def group_totals(values: Floats, groups: Ints | None) -> tuple[Floats, Floats]:
-    """Of (problems, …) values with NaN for what is not known: the (groups, …) sums, and counts."""
+    """The (groups, …) sums and counts of (problems, …) values. NaN is an unknown value, and is left out."""
     known = ~np.isnan(values)
     if groups is None:
         return np.where(known, values, 0), known.astype(np.float64)
@@ -32,7 +35,7 @@ def group_totals(values: Floats, groups: Ints | None) -> tuple[Floats, Floats]:
 
 
 def by_group(values: Floats, groups: Ints | None) -> Floats:
-    """From (problems, …) values to (groups, …) values that are independent, for any method that resamples.
+    """Turn (problems, …) values into independent (groups, …) values, for any method that resamples.
 
     Their mean is that of the problems, and their standard error is the cluster-robust one. With groups of one
     size they are the groups' means. A larger group lies further from the mean, perhaps outside 0 to 1. A

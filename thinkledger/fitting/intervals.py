@@ -21,7 +21,9 @@ PSEUDO_PROBLEM_WEIGHT = 0.5
 
 _DRAWS = 4000
 _MOST_RESAMPLED = 600
-"""With more problems the resampled mean is as good as normal, and Wilson's form gives it without draws."""
+"""With more problems than this, the resampled mean is nearly normal, and Wilson's formula replaces
+the draws.
+"""
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,8 @@ def mean_score(shares: ArrayLike, seed: int = 0, groups: Ints | None = None) -> 
 def mean_difference(differences: ArrayLike, seed: int = 0, groups: Ints | None = None) -> Estimate:
     """A paired difference in points, from (problems,) differences of shares, each −1 to 1.
 
-    The two half problems differ as much as any real one does: the full ±1 would hide a steady small lead.
+    The two pseudo-problems get plus and minus the largest observed difference, because the full ±1 would hide
+    a small but steady lead.
     """
     values, sizes = _units(np.asarray(differences, dtype=np.float64), groups)
     widest = float(np.abs(values).max()) or 1.0
@@ -66,7 +69,7 @@ def mean_difference(differences: ArrayLike, seed: int = 0, groups: Ints | None =
 
 
 def _units(values: Floats, groups: Ints | None) -> tuple[Floats, Floats]:
-    """Each group's mean, and its size beside the mean size.
+    """Each group's mean, and its size divided by the mean size of a group.
 
     They are sorted, so that no interval depends on the order of the problems.
     """
@@ -80,7 +83,7 @@ def _units(values: Floats, groups: Ints | None) -> tuple[Floats, Floats]:
 
 def _resampled_mean(values: Floats, sizes: Floats, lowest: float, highest: float, seed: int) -> Estimate:
     n, mean, width = len(values), float((values * sizes).mean()), highest - lowest
-    # The half problems are as large as the group that a problem is usually in.
+    # The two pseudo-problems get the size of the group that an average problem is in.
     padded, padded_sizes = np.append(values, (lowest, highest)), np.append(sizes, [(sizes**2).mean()] * 2)
     if n <= _MOST_RESAMPLED:
         weights = _weights(n, seed)
@@ -99,7 +102,7 @@ def _resampled_mean(values: Floats, sizes: Floats, lowest: float, highest: float
 
 @lru_cache(maxsize=3)
 def _weights(n_problems: int, seed: int) -> Floats:
-    """(draws, problems + 2), each row summing to 1."""
+    """(draws, problems + 2) bootstrap weights. Each row sums to 1, and ends with the two pseudo-problems."""
     concentration = np.append(np.ones(n_problems), (PSEUDO_PROBLEM_WEIGHT,) * 2)
     return np.random.default_rng(seed).dirichlet(concentration, _DRAWS)
 

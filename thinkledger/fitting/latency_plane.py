@@ -1,4 +1,4 @@
-"""Seconds as a plane over prompt and output tokens."""
+"""A linear model of a request's seconds against its prompt tokens and output tokens."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ N_PARAMETERS = 3
 
 @dataclass(frozen=True)
 class Timing:
-    """The means of requests that were sent together."""
+    """The mean tokens and seconds of requests that were sent together."""
 
     prompt_tokens: float
     output_tokens: float
@@ -31,7 +31,9 @@ class LatencyPlane:
 
 
 def fit_latency(timings: Sequence[Timing]) -> LatencyPlane:
-    """Least squares. No slope is negative, or noise could make a longer request look quicker."""
+    """Fit the plane by least squares. Slopes are kept at 0 or above, so that noise cannot make a longer
+    request look quicker.
+    """
     design = np.array([(1, timing.prompt_tokens, timing.output_tokens) for timing in timings], float)
     if len(timings) <= N_PARAMETERS or np.linalg.matrix_rank(design) < N_PARAMETERS:
         raise ThinkledgerError(

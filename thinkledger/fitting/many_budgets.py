@@ -1,4 +1,6 @@
-"""Two runs compared at many budgets at once: tests that allow for them all, and intervals that agree."""
+"""Comparing two runs at many budgets: tests adjusted for multiple comparisons, and intervals that
+match them.
+"""
 
 import math
 from dataclasses import dataclass
@@ -19,7 +21,11 @@ _ROUNDING = 1e-4
 
 @dataclass(frozen=True)
 class DifferenceTest:
-    """In points. An interval leaves out 0 exactly where its p is under `ALPHA`."""
+    """The test at one budget. Intervals are in points, and leave out 0 exactly where their p is under
+    `ALPHA`.
+
+    `p_value`, `own_low` and `own_high` are for this budget alone. The others allow for all the budgets.
+    """
 
     p_value: float
     own_low: float
@@ -27,13 +33,14 @@ class DifferenceTest:
     p_adjusted: float
     low: float
     high: float
-    """With `low`, an interval that holds at all the budgets together."""
+    """`low` and `high` are a simultaneous interval: it holds at all the budgets together."""
     comparisons: float
     """The number of independent tests that the budgets amount to."""
 
 
 def paired_tests(differences: Floats, seed: int = 0) -> list[DifferenceTest]:
-    """From (problems, budgets) differences of scores from 0 to 1; NaN where a problem was not in both runs.
+    """One test for each budget, from (problems, budgets) differences of scores that run from 0 to 1. NaN
+    marks a problem that was not in both runs.
 
     A problem's sign is flipped at all budgets together, and each budget's statistic is set against the
     largest of them all (max-T, Westfall and Young, 1993). Budgets that move together so count as one.
@@ -48,7 +55,7 @@ def paired_tests(differences: Floats, seed: int = 0) -> list[DifferenceTest]:
         column = padded[~np.isnan(padded)]
         p_value = paired_p_value(column, seed)
         as_large = 1 - int(np.searchsorted(largest, statistic - _ROUNDING)) / len(largest)
-        # Below what the flips can resolve, Bonferroni's bound stands in.
+        # For a p-value too small for the sign flips to resolve, Bonferroni's bound is used.
         unresolved = min(p_value * differences.shape[1], _RESOLUTION)
         p_adjusted = p_value if is_one_test else max(as_large, p_value, unresolved)
         own = _agreeing_z(Z, statistic, p_value)
@@ -69,7 +76,10 @@ def own_intervals(differences: Floats, seed: int = 0) -> Floats:
 
 
 def unpaired_test(difference: float, standard_error: float, n_budgets: int) -> DifferenceTest:
-    """By Šidák's rule, which holds however the budgets' normal errors are correlated."""
+    """Test an unpaired difference at one of `n_budgets` budgets.
+
+    The adjustment is Šidák's, which holds however the budgets' normal errors are correlated.
+    """
     p_value = normal_p_value(difference, standard_error)
     p_adjusted = max(-math.expm1(n_budgets * math.log1p(-p_value)), p_value) if p_value < 1 else 1.0
     own, together = Z * standard_error, critical_z(1 - (1 - ALPHA) ** (1 / n_budgets)) * standard_error
@@ -78,16 +88,20 @@ def unpaired_test(difference: float, standard_error: float, n_budgets: int) -> D
 
 
 def _scaled(differences: Floats) -> tuple[Floats, float]:
-    """Each budget's differences at length 1, and how large one problem's difference can be."""
+    """The differences with each budget's column scaled to unit norm, and how large one problem's can be."""
     known = np.nan_to_num(differences)
     known[np.abs(known) < 1e-12] = 0
-    # A few differences show no lead, nor how large a difference can be.
+    # If only a few problems differ, they do not show how large a difference can be, so the full 1 is assumed.
     widest = float(np.abs(known).max()) if known.any(axis=1).sum() >= _FEWEST_FOR_A_LEAD else 1.0
     return known / np.linalg.norm(known, axis=0).clip(1e-12), widest
 
 
 def _largest_by_chance(scaled: Floats, seed: int) -> Floats:
-    """(flips,). Every flip of a few problems, random ones of more, and the normal limit of very many."""
+    """(flips,): the largest statistic over the budgets, under each flip of the problems' signs.
+
+    With few problems every flip is tried, with more the flips are random, and with very many the normal limit
+    is used.
+    """
     # Sorted, so that no result depends on the order of the problems.
     rows = scaled[scaled.any(axis=1)]
     rows, generator = rows[np.lexsort(np.abs(rows).T)], np.random.default_rng(seed)
@@ -102,12 +116,15 @@ def _largest_by_chance(scaled: Floats, seed: int) -> Floats:
 
 
 def _agreeing_z(z: float, statistic: float, p_value: float) -> float:
-    """With few problems the exact test and the normal one can disagree. The interval follows the exact."""
+    """`z`, moved if need be so that the interval leaves out 0 exactly where `p_value` is under `ALPHA`.
+
+    With few problems the exact test and the normal one can disagree, and the interval follows the exact one.
+    """
     return min(z, statistic * (1 - 1e-3)) if p_value < ALPHA else max(z, statistic * (1 + 1e-3))
 
 
 def _score_interval(differences: Floats, z: float, widest: float) -> tuple[float, float]:
-    """Tango's (1998), in points: the true differences that a score test at `z` would not reject.
+    """Tango's (1998) interval, in points: the true differences that a score test at `z` would not reject.
 
     It is for wins and losses of one size. Other differences enter as the wins and losses that have their
     mean and mean square, so the test at 0 is on the same statistic as the flips. Where few problems differ,

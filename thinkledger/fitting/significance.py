@@ -21,7 +21,7 @@ _MOST_FLIPPED = 100
 
 
 def paired_p_value(differences: Floats, seed: int = 0) -> float:
-    """Two-sided, from (problems,) differences, by flipping their signs.
+    """The two-sided p-value of (problems,) paired differences, by a sign-flip test.
 
     Where all that are not zero have one size, as with one sample a problem, that is McNemar's exact test.
     """
@@ -47,12 +47,15 @@ def normal_p_value(difference: float, standard_error: float) -> float:
 
 
 def critical_z(alpha: float) -> float:
-    """Two-sided."""
+    """The z-score at which a two-sided test at level `alpha` rejects."""
     return NormalDist().inv_cdf(1 - alpha / 2)
 
 
 def holm(p_values: Sequence[float | None]) -> list[float | None]:
-    """Adjusted so that the chance of any false lead among them all is `ALPHA`. None is no test."""
+    """Holm's adjusted p-values, which hold the chance of any false positive among them to `ALPHA`.
+
+    None stands for a test that was not made, and stays None.
+    """
     tested = np.array([value for value in p_values if value is not None], dtype=np.float64)
     order = tested.argsort()
     tested[order] = np.maximum.accumulate(tested[order] * np.arange(len(tested), 0, -1)).clip(max=1)
@@ -61,7 +64,10 @@ def holm(p_values: Sequence[float | None]) -> list[float | None]:
 
 
 def paired_problems_needed(differences: Floats, to_detect: float, comparisons: float) -> int | None:
-    """For a true difference of `to_detect`, a share, if problems differ as these do (Connor, 1987)."""
+    """The problems that a paired test needs to detect a true difference of `to_detect` (Connor, 1987).
+
+    The problems are assumed to vary as `differences` do. None unless `to_detect` is above 0 and at most 1.
+    """
     if not 1e-9 < to_detect <= 1:
         return None
     if np.isin(differences, (-1, 0, 1)).all():
@@ -73,7 +79,10 @@ def paired_problems_needed(differences: Floats, to_detect: float, comparisons: f
 
 
 def unpaired_problems_needed(variance: float, to_detect: float, comparisons: float) -> int | None:
-    """In each of two runs. `variance` is that of one problem's share, summed over the two."""
+    """The problems that each of two unpaired runs needs to detect a true difference of `to_detect` (0 to 1).
+
+    `variance` is the variance of one problem's score from 0 to 1, summed over the two runs.
+    """
     return _problems_needed(to_detect, variance, variance, comparisons) if 1e-9 < to_detect <= 1 else None
 
 

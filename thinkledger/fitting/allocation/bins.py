@@ -1,4 +1,6 @@
-"""A setting for each difficulty bin, as in Snell et al., learnt on other problems than it is scored on."""
+"""Choosing a setting for each difficulty bin, as in Snell et al. The choice is cross-validated: it is learnt
+on some problems and scored on the others.
+"""
 
 import numpy as np
 
@@ -8,20 +10,24 @@ from thinkledger.schema.arrays import Floats, Ints
 FOLDS = 5
 N_BINS = 3
 MARGIN_SHARE = 0.01
-"""A bin gets the cheapest setting that comes this close to its best."""
+"""A bin gets the cheapest setting whose score, from 0 to 1, is within this margin of the bin's best."""
 
 
 def by_known_bin(settings: Spending, bins: Ints, seed: int) -> Spending:
-    """From (problems, settings) arrays and (problems,) bins, such as a data set's levels."""
+    """What each problem scores and spends under the setting that the other folds chose for its bin.
+
+    `settings` holds (problems, settings) arrays. `bins` is (problems,), such as a data set's levels.
+    """
     one_order = Spending(settings.share[:, None], settings.tokens[:, None], settings.samples[:, None])
     folds = folds_of(len(bins), seed)
     return _cross_fitted(one_order, [bins[:, None]] * FOLDS, folds)
 
 
 def by_first_length(settings: Spending, first_tokens: Floats, seed: int) -> Spending:
-    """From (problems, orders, settings) arrays, binned by the (problems, orders) length of the first sample.
+    """Like `by_known_bin`, but the bins are quantiles of the length of the first sample.
 
-    Every setting must include that sample, so that the policy has paid for what it looks at.
+    `settings` holds (problems, orders, settings) arrays, and `first_tokens` is (problems, orders). Every
+    setting must include that first sample, so that the policy has paid for what it looks at.
     """
     folds = folds_of(len(first_tokens), seed)
     inner = np.arange(1, N_BINS) / N_BINS

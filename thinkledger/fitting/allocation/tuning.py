@@ -1,4 +1,4 @@
-"""Choosing a settled vote's confidence and cap on some problems, and scoring that choice on the others."""
+"""Tuning a vote that stops early: its confidence and cap are chosen on some problems and scored on others."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,16 +15,20 @@ CONFIDENCES = (0.8, 0.85, 0.9, 0.95, 0.98, 0.995)
 CAPS = (3, 4, 6, 8, 12, 16, 24, 32, 48, 64)
 _NEAR_SHARE = 0.01
 _REPEATS = 10
-"""Of the split into folds, so that no one split's luck is in a score."""
+"""How often the split into folds is repeated, so that no score depends on the luck of one split."""
 
 Chooser = Callable[[Floats, Floats], int]
-"""From the (problems, settings) shares and tokens of the problems that it may see, to a setting."""
+"""Takes the (problems, settings) scores and tokens of the training problems, and returns a
+setting's index.
+"""
 
 
 @dataclass(frozen=True)
 class VoteFamily:
     settings: list[tuple[float, int]]
-    """The confidence at which to stop, and the most samples to draw. The last is nearly the full vote."""
+    """Pairs of the confidence at which to stop and the most samples to draw. The last pair is nearly the full
+    vote.
+    """
     spending: Spending
     """(problems, settings)"""
 
@@ -33,11 +37,13 @@ class VoteFamily:
 class TunedVote:
     confidence: float
     most_samples: int
-    """With `confidence`, the setting that all the problems choose: the one to deploy."""
+    """`confidence` and `most_samples` are the setting chosen on all the problems, which is the one
+    to deploy.
+    """
     own: Spending
-    """(problems,) of that setting."""
+    """(problems,): what each problem scores and spends under that setting."""
     held_out: Spending
-    """(problems,), each under the settings that other problems chose."""
+    """(problems,): the same, but each problem under the settings that were chosen on other problems."""
 
 
 def replay_family(answers: Answers, most_samples: int, n_orders: int, seed: int) -> VoteFamily:
@@ -48,7 +54,8 @@ def replay_family(answers: Answers, most_samples: int, n_orders: int, seed: int)
     ):
         last = np.minimum(settled_after(vote, CONFIDENCES)[:, :, None], caps) - 1
         orders = np.arange(n_orders)[:, None, None]
-        # The plain vote is known exactly, so only the change that stopping makes is left to the draws.
+        # The plain vote's score is known exactly, so the random orders estimate only the change that early
+        # stopping makes.
         exact = majority_at_k(votes[present], caps.tolist())
         share = exact + (vote.share[orders, last] - vote.share[:, None, caps - 1]).mean(axis=0)
         rows.append((share.clip(0, 1), vote.tokens[orders, last].mean(axis=0), last.mean(axis=0) + 1))
@@ -58,7 +65,9 @@ def replay_family(answers: Answers, most_samples: int, n_orders: int, seed: int)
 
 
 def best_for(tokens_allowed: float) -> Chooser:
-    """The best setting that spends no more than this, or else the cheapest."""
+    """A chooser of the best setting whose mean tokens are within `tokens_allowed`, or else of the
+    cheapest.
+    """
 
     def choose(shares: Floats, tokens: Floats) -> int:
         cost = tokens.mean(axis=0)
@@ -69,7 +78,10 @@ def best_for(tokens_allowed: float) -> Chooser:
 
 
 def cheapest_near_full_vote(shares: Floats, tokens: Floats) -> int:
-    """Within a point, with a standard error to spare: on few problems, a small loss is often luck."""
+    """The index of the cheapest setting that scores within one point of the full vote.
+
+    It must do so with a standard error to spare, because on few problems a small loss is often luck.
+    """
     losses = shares[:, -1:] - shares
     near = losses.mean(axis=0) + losses.std(axis=0) / np.sqrt(len(losses)) <= _NEAR_SHARE
     return int(np.where(near, tokens.mean(axis=0), np.inf).argmin())

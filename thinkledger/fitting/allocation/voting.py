@@ -25,14 +25,14 @@ class RunningVote:
 
     leader: Ints
     runner_up: Ints
-    """With `leader`, the two largest tallies."""
+    """`leader` and `runner_up` are the vote counts of the two most frequent answers."""
     share: Floats
-    """What stopping here would score."""
+    """The score, from 0 to 1, if sampling stopped at this step."""
     tokens: Floats
 
 
 def running_votes(answers: Answers, most_samples: int, n_orders: int, seed: int) -> Iterator[RunningVote]:
-    """One for each problem. Each needs `most_samples` samples or more."""
+    """Yield each problem's vote in `n_orders` random orders. Each problem needs at least `most_samples`."""
     rng = np.random.default_rng(seed)
     for present, votes, tokens in zip(answers.present, answers.vote, answers.tokens, strict=True):
         orders = rng.random((n_orders, present.sum())).argsort(axis=1)[:, :most_samples]
@@ -48,7 +48,9 @@ def lead_confidence(leader: Ints | int, runner_up: Ints | int) -> Floats:
 
 
 def settled_after(vote: RunningVote, confidences: Sequence[float]) -> Ints:
-    """(orders, confidences) samples drawn until `lead_confidence` reaches each, or the steps run out."""
+    """(orders, confidences): the samples drawn until `lead_confidence` reaches each confidence, or all of
+    them if it never does.
+    """
     reached = np.maximum.accumulate(
         _confidence_table(vote.leader.shape[1])[vote.leader, vote.runner_up], axis=1
     )
@@ -57,7 +59,7 @@ def settled_after(vote: RunningVote, confidences: Sequence[float]) -> Ints:
 
 
 def stop_when_settled(vote: RunningVote, confidence: float) -> tuple[float, float, float]:
-    """Mean share, tokens and samples."""
+    """The score, tokens and samples of a vote that stops at `confidence`, each averaged over the orders."""
     drawn = settled_after(vote, [confidence])[:, 0]
     stop = (np.arange(len(drawn)), drawn - 1)
     return float(vote.share[stop].mean()), float(vote.tokens[stop].mean()), float(drawn.mean())
@@ -65,7 +67,10 @@ def stop_when_settled(vote: RunningVote, confidence: float) -> tuple[float, floa
 
 @lru_cache(maxsize=8)
 def _confidence_table(most_samples: int) -> Floats:
-    """(leader, runner-up). The Beta function's recurrence gives it, and saves importing scipy."""
+    """A table of `lead_confidence`, indexed by [leader's votes, runner-up's votes].
+
+    It is built from the Beta function's recurrence, which saves importing scipy.
+    """
     table = np.empty((most_samples + 2, most_samples + 2))
     table[0], table[:, 0] = 0, 1
     for total in range(2, 2 * most_samples + 3):
@@ -83,7 +88,8 @@ def _running_vote(votes: Ints, tokens: Floats, orders: Ints) -> RunningVote:
     runner_up = np.maximum.accumulate(tally * (place > 1), axis=1)
     last_to_lead = np.maximum.accumulate(np.arange(orders.shape[1]) * (tally == leader), axis=1)
     n_leaders = np.take_along_axis(place, last_to_lead, axis=1)
-    # Right answers that have drawn level or ahead since the leader's tally last rose.
+    # The score is the share of the tied leaders that are right. So count the right answers that have drawn
+    # level or ahead since the leader's tally last rose.
     leading = is_right(drawn) & (tally == leader)
     so_far, rose = np.cumsum(leading, axis=1), np.diff(leader, axis=1, prepend=0) > 0
     share = (so_far - np.maximum.accumulate((so_far - leading) * rose, axis=1)) / n_leaders

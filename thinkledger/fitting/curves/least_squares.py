@@ -21,7 +21,9 @@ from thinkledger.schema.arrays import Floats
 
 FEWEST_POINTS = 3
 MOST_DESCRIPTIVE_POINTS = 7
-"""Up to here a fit describes its points and validates nothing, and no form is called best."""
+"""With this many points or fewer, a fit only describes them: it validates nothing, and no form is called
+best.
+"""
 
 _CHUNK_POINTS = 8_000
 _SOLVERS: dict[str, Callable[[SeriesBatch], Solution]] = {
@@ -31,7 +33,7 @@ _SOLVERS: dict[str, Callable[[SeriesBatch], Solution]] = {
     "knee": solve_knee,
     "logistic": solve_logistic,
 }
-# From the parameters for c / unit to those for c.
+# These convert parameters that were fitted against c / unit into parameters against c.
 _IN_OWN_UNIT: dict[str, Callable[..., tuple[Floats, ...]]] = {
     "log": lambda unit, alpha, beta: (alpha - beta * np.log(unit), beta),
     "saturating": lambda unit, A, B, k: (A, B, k / unit),
@@ -52,7 +54,7 @@ class Curves:
     mean_square: Floats
     variance: Floats
     limit: NDArray[np.str_]
-    """A `separable.Limit`."""
+    """The `separable.Limit` that each fit has collapsed to, or an empty string."""
 
     @property
     def params(self) -> dict[str, Floats]:
@@ -74,7 +76,9 @@ class Curves:
         return self.form.slope(*self._arguments(c)) / self.unit[:, None]
 
     def elasticity(self, c: ArrayLike) -> Floats:
-        """NaN where the fitted score is not positive."""
+        """The relative change in score per relative change in c. NaN where the fitted score is not
+        positive.
+        """
         score = self.score(c)
         with np.errstate(all="ignore"):
             return np.asarray(self.marginal_utility(c) * np.asarray(c) / np.where(score > 0, score, np.nan))
@@ -111,7 +115,10 @@ class Curve:
 
 
 def why_not_fitted(form: str, x: ArrayLike) -> str | None:
-    """Repeats of one x count once: they cannot tell a curve's shape."""
+    """The reason why `form` cannot be fitted at these x, or None if it can.
+
+    Repeats of one x count once, because they say nothing about a curve's shape.
+    """
     needed = max(len(FORMS[form].parameters), FEWEST_POINTS)
     distinct = len(np.unique(np.asarray(x)))
     if distinct >= needed:
@@ -122,7 +129,9 @@ def why_not_fitted(form: str, x: ArrayLike) -> str | None:
 
 
 def fit_form(form: str, x: ArrayLike, y: ArrayLike, weights: ArrayLike | None = None) -> Curve:
-    """The least-squares optimum for (points,) positive x and finite y, in any order."""
+    """Fit `form` to one series by least squares. `x` (positive) and `y` (finite) are (points,), in
+    any order.
+    """
     if reason := why_not_fitted(form, x):
         raise ValueError(f"the {form} form {reason}")
     return Curve(fit_many(form, x, y, weights))
@@ -131,7 +140,7 @@ def fit_form(form: str, x: ArrayLike, y: ArrayLike, weights: ArrayLike | None = 
 def fit_many(
     form: str, x: ArrayLike, y: ArrayLike, weights: ArrayLike | None = None, *, exact: bool = True
 ) -> Curves:
-    """Fit each row of (series, points) `y`; `x` and `weights` are as `y`, or one row for all.
+    """Fit each row of `y`, which is (series, points). `x` and `weights` have that shape, or one row for all.
 
     Each row of `x` must pass `why_not_fitted`. `exact=False` stops at about three digits.
     """
@@ -160,7 +169,10 @@ def fit_many(
 
 
 def aicc(curve: Curve, n_points: int) -> float | None:
-    """Akaike's criterion for few points, the variance counted as a parameter. None where it is undefined."""
+    """Akaike's information criterion, corrected for small samples, or None where it is undefined.
+
+    The variance counts as a parameter.
+    """
     count = len(curve.params) + 1
     if n_points <= count + 1 or curve.r2 is None:
         return None

@@ -38,7 +38,9 @@ def solve_logistic(batch: SeriesBatch) -> Solution:
 
 
 def _starts(left: Floats, every_steepness: bool) -> Ints:
-    """Indices into the grid: the best place for each steepness, or the one best cell."""
+    """The grid cells to start from, as indices: the best place for each steepness, or else the one
+    best cell.
+    """
     if not every_steepness:
         return np.asarray(left.argmin(axis=1)[:, None])
     rows = left.reshape(len(left), len(set(_STEEPNESSES)), -1)
@@ -46,7 +48,7 @@ def _starts(left: Floats, every_steepness: bool) -> Ints:
 
 
 def _rise(v: Floats, place: Floats, log_steepness: Floats) -> Floats:
-    """(series, candidates, points)"""
+    """(series, candidates, points): each candidate's logistic curve, from 0 to 1, at each point."""
     offset = _OVERHANG * (1 - 2 * place)
     z = np.exp(log_steepness)[..., None] * (v[:, None] - place[..., None]) + offset[..., None]
     return np.asarray(1 / (1 + np.exp(-z)))

@@ -1,7 +1,8 @@
-"""The score to expect at a budget, with an interval that allows for the method's own error.
+"""Predicting the score at a budget, with an interval that allows for the method's own error.
 
-No form is trusted with this: inside the data all lose to straight lines, and outside they run away.
-`benchmarks/prediction.py` holds the back-tests, and says on which curves the constants were chosen.
+The fitted forms are not used: between the points they all predict worse than straight lines, and beyond the
+points they diverge. `benchmarks/prediction.py` holds the back-tests, and says on which curves the constants
+were chosen.
 """
 
 import math
@@ -19,10 +20,14 @@ _FADING_DOUBLINGS = 8
 _CLEAR_WIN = 0.25
 """The log line is taken where its back-test error is under this share of the damped trend's."""
 _BEND = 1.0
-"""Midway between two points, the curve may be off their line by a quarter of this times their step."""
+"""Scales the error of interpolation. Midway between two points, the curve may be off the straight line by
+`_BEND` / 4 times the difference of their scores.
+"""
 _MORE, _LESS, _DRIFT = 1.5, 0.75, 1.5
-"""Of the method's error, for each doubling past the data. The change may be greater by `_MORE` times
-the last doubling's, or smaller by `_LESS` of itself, and either by `_DRIFT` percent of the scale."""
+"""These size the error of extrapolation. The true change may exceed the predicted one by `_MORE` times the
+last doubling's change, for each doubling past the data. It may fall short by `_LESS` times the predicted
+change. Each doubling also adds `_DRIFT` percent of the score's scale on both sides.
+"""
 
 
 @dataclass(frozen=True)
@@ -30,7 +35,7 @@ class Prediction:
     score: float
     low: float | None
     high: float | None
-    """With `low`, a 95% interval. None at an observed budget whose error is not known."""
+    """`low` and `high` are a 95% interval. They are None at an observed budget whose error is not known."""
     method: PredictionMethod
 
 
@@ -44,9 +49,10 @@ def predict(
     is_percent: bool = True,
     ended: bool = False,
 ) -> Prediction:
-    """From two or more distinct, rising `budgets`. `bounds` are the scores' own intervals.
+    """Predict the score at the budget `at`, from the scores at two or more distinct, rising `budgets`.
 
-    `ended`: no attempt is cut at the largest budget, so a larger one can change nothing.
+    `bounds` are the low and high ends of the scores' own intervals. `ended` means that no attempt is cut off
+    at the largest budget, so a larger one can change nothing.
     """
     places, place = np.log2(budgets), math.log2(at)
     limits = (0.0, 100.0) if is_percent else (-math.inf, math.inf)
@@ -64,7 +70,7 @@ def predict(
     elif ended and place > places[-1]:
         method, down, up = "last-score", 0.0, 0.0
     else:
-        # Below the data is the same problem, mirrored.
+        # Extrapolating below the smallest budget is the mirror image of extrapolating above the largest.
         side = 1 if place > places[-1] else -1
         places, place, scores = side * places[::side], side * place, scores[::side]
         method = _back_tested(places, scores, limits)
@@ -82,16 +88,20 @@ def predict(
 
 
 def _log_line(places: Floats, scores: Floats, place: float, limits: tuple[float, float]) -> Floats:
-    """Here and below, `places` are log2 budgets, `scores` (series, points), and the result (series,)."""
+    """The score at `place` on the least-squares line of score against log budget.
+
+    Here and below, `places` are log2 budgets, `scores` is (series, points), and the result is (series,).
+    """
     centred = places - places.mean()
     line: Floats = scores.mean(axis=1) + scores @ centred / (centred @ centred) * (place - places.mean())
     return line.clip(*limits)
 
 
 def _damped_trend(places: Floats, scores: Floats, place: float, limits: tuple[float, float]) -> Floats:
-    """The last doubling's gain goes on, fading, and slowed as it was slowing and as the limit comes near.
+    """The score at `place` if the last doubling's gain continues, but fades.
 
-    Where the log line promises less, half of the difference is given up.
+    The gain shrinks further if it was already slowing, and as the score nears its limit. Where the log line
+    predicts a smaller change, the result is midway between the two.
     """
     last, slope, before = scores[:, -1], _slope(places, scores, 0), _slope(places, scores, 1)
     slowing = (slope * before > 0) & (np.abs(slope) < np.abs(before))
@@ -109,7 +119,10 @@ _METHODS = {"damped-trend": _damped_trend, "log-line": _log_line}
 
 
 def _slope(places: Floats, scores: Floats, doublings_back: int) -> Floats:
-    """Points a doubling, over one doubling or as much of it as was observed."""
+    """The gain in points per doubling, over the doubling that ends `doublings_back` before the last budget.
+
+    If only part of that doubling was observed, that part is used.
+    """
     end = max(places[-1] - doublings_back, places[0])
     start = max(end - 1, places[0])
     index = np.interp([start, end], places, np.arange(len(places)))
@@ -120,7 +133,9 @@ def _slope(places: Floats, scores: Floats, doublings_back: int) -> Floats:
 
 
 def _back_tested(places: Floats, scores: Floats, limits: tuple[float, float]) -> PredictionMethod:
-    """Each method predicts the last score from the curve as it stood one and two doublings earlier."""
+    """Choose the method of extrapolation by a back-test: each predicts the last score from the curve as it
+    stood one and two doublings earlier.
+    """
     known = {int(np.searchsorted(places, places[-1] - back + 1e-9)) for back in (1, 2)} - {0, 1}
     errors = {
         name: sum(

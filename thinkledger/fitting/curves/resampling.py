@@ -1,4 +1,7 @@
-"""Other curves that the same evidence could have given. Any statistic of a curve gets its interval here."""
+"""Resampled curves: other curves that the same evidence could have given.
+
+The interval of any statistic of a curve is computed from them.
+"""
 
 import warnings
 from dataclasses import dataclass
@@ -42,11 +45,12 @@ class Resamples:
 
 
 def resample_problems(shares: Floats, seed: int = 0, draws: int = DRAWS, *, unseen: bool = True) -> Resamples:
-    """From (problems, points) mean scores: each problem gets one random weight for all budgets.
+    """Resample a curve from (problems, points) mean scores. Each problem gets one random weight for all
+    budgets.
 
-    For the `unseen`, two half problems are added, one right and one wrong, as in `intervals.mean_score`.
-    They swap at a random budget, for problems not seen may gain or lose where none that were seen do.
-    NaN is a problem that a budget did not see; see `linked_scores`.
+    With `unseen`, two pseudo-problems of half weight are added, one right and one wrong, as in
+    `intervals.mean_score`. They swap at a random budget, because problems outside the sample may gain or lose
+    where none in it does. NaN marks a problem that was not run at a budget; see `linked_scores`.
     """
     generator = np.random.default_rng(seed)
     n_points = shares.shape[1]
@@ -68,10 +72,11 @@ def resample_problems(shares: Floats, seed: int = 0, draws: int = DRAWS, *, unse
 
 
 def linked_scores(shares: Floats) -> Floats:
-    """(points,) in percent, where budgets saw the first few of the same problems, as in a race.
+    """(points,) scores in percent, where some budgets ran on only the first few problems, as in a race.
 
-    A budget that saw fewer scores what the nearest that saw more does, plus their difference on the
-    problems that they share. So easy first problems do not flatter it, and it takes no evidence from others.
+    Such a budget gets the score of the nearest budget that ran on more problems, plus the difference between
+    the two on the problems that they share. So easy first problems do not flatter it, and the other budgets
+    keep all their problems.
     """
     links = _links(shares)
     scores: Floats = _summed_along(np.nanmean(_changes(shares, links), axis=0)[None], links, shares)[0]
@@ -79,7 +84,9 @@ def linked_scores(shares: Floats) -> Floats:
 
 
 def _links(shares: Floats) -> Ints:
-    """For each point, the nearest that saw more problems, some of its own among them; else −1."""
+    """For each point, the index of the nearest point that ran on more problems and shares some with it, or
+    −1.
+    """
     seen = ~np.isnan(shares)
     counts, places = seen.sum(axis=0), np.arange(shares.shape[1])
     fuller = (counts > counts[:, None]) & (seen.T.astype(np.float64) @ seen > 0)
@@ -103,7 +110,7 @@ def _summed_along(changes: Floats, links: Ints, shares: Floats) -> Floats:
 def propagate_errors(
     scores: Floats, reading_errors: Floats, standard_errors: Floats, seed: int = 0, draws: int = DRAWS
 ) -> Resamples:
-    """From a source's (points,) scores. A reading error of ±e is anywhere in that range.
+    """Resample a curve from a source's (points,) scores and errors. A reading error of ±e is drawn uniformly.
 
     A source does not say how its points' sampling errors go together, so three cases are drawn:
     independent, which moves single steps most; all alike, which moves the level most; and nested, where
@@ -120,7 +127,10 @@ def propagate_errors(
 
 
 def _nested_errors(scores: Floats, normal: Floats) -> Floats:
-    """Standard normal errors of nested events: two correlate as the root of the ratio of their odds."""
+    """(draws, points) standard normal errors for the case where a problem once solved stays solved.
+
+    The correlation of two points' errors is the square root of the ratio of their odds.
+    """
     order = np.argsort(scores, kind="stable")
     shares = scores[order].clip(1, 99) / 100
     odds = shares / (1 - shares)
@@ -130,6 +140,9 @@ def _nested_errors(scores: Floats, normal: Floats) -> Floats:
 
 
 def binomial_standard_error(score: float, n_problems: int) -> float:
-    """In points. Two right and two wrong answers are added (Agresti–Coull), so that 0% has an error too."""
+    """The standard error, in points, of a score in percent.
+
+    Two right and two wrong answers are added (Agresti–Coull), so that 0% has an error too.
+    """
     share = (score / 100 * n_problems + 2) / (n_problems + 4)
     return float(100 * np.sqrt(share * (1 - share) / (n_problems + 4)))

@@ -15,7 +15,9 @@ from numpy.typing import NDArray
 from thinkledger.schema.arrays import Floats
 
 Limit = Literal["", "flat", "line", "log", "step", "edge", "tail"]
-"""What a fit has collapsed to, where its parameters are not determined by the points; else empty."""
+"""The degenerate shape that a fit has collapsed to when the points do not determine its parameters. It is
+empty for an ordinary fit.
+"""
 
 _SLOWEST_RATES = np.log([1e-7, 1e-5, 1e-3])
 _GRID = np.linspace(0, 1, 56)
@@ -36,7 +38,7 @@ class SeriesBatch:
     """False for resamples, which need three digits and not nine."""
 
     def mean(self, values: Floats) -> Floats:
-        """Over the last axis of (series, points) or (series, candidates, points)."""
+        """The weighted mean over the points. `values` is (series, points) or (series, candidates, points)."""
         weights = self.weights if values.ndim == 2 else self.weights[:, None]
         means: Floats = np.vecdot(values, weights)
         return means
@@ -54,7 +56,10 @@ class SeriesBatch:
         return self.mean(self.centred**2)
 
     def regress(self, basis: Floats) -> tuple[Floats, Floats, Floats]:
-        """y on each (series or 1, candidates, points) column: intercept, coefficient, mean square left."""
+        """Regress y on each candidate column of `basis`, which is (series or 1, candidates, points).
+
+        Returns the intercept, the coefficient and the mean squared residual, each (series, candidates).
+        """
         level = self.mean(basis)
         basis = basis - level[..., None]
         moment = np.vecdot(basis, (self.centred * self.weights)[:, None])
@@ -68,7 +73,7 @@ class SeriesBatch:
 
 
 class Solution(NamedTuple):
-    """Each is (series,), and `parameters` holds for `Batch.x`."""
+    """The fits of a batch. Each array is (series,), and `parameters` apply to the scaled `SeriesBatch.x`."""
 
     parameters: tuple[Floats, ...]
     mean_square: Floats
@@ -112,7 +117,10 @@ def _solve_decay(batch: SeriesBatch, distance: Floats, slow_limit: Limit, larges
 
 
 def _minimise(left_at: Callable[[Floats], Floats], grid: Floats, exact: bool) -> Floats:
-    """(series, 1). Zooms in on the grid's lowest dips, and ends on the parabola through the last three."""
+    """(series, 1): the value at which `left_at`, the mean squared residual, is least.
+
+    It zooms in on the grid's lowest dips, and ends at the vertex of a parabola through the best three values.
+    """
     left = left_at(grid)
     rows, grid = np.arange(len(left))[:, None], np.broadcast_to(grid, left.shape)
     dips = left.copy()

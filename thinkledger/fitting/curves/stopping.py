@@ -14,17 +14,21 @@ StopStatus = Literal["reached", "not-reached", "falls", "unknown"]
 MARGIN_POINTS = 1.0
 
 _ROOM_FOR_A_PLATEAU = 0.8
-"""On a fine grid the last few budgets are within any margin of each other, though the score still rises."""
+"""A stop above this share of the largest budget does not count as reached. On a fine grid the last few
+budgets are within any margin of each other, though the score still rises.
+"""
 _ROUNDING = 1e-9
 _TAIL = 0.08
-"""At each end. The interval holds whole budgets, its ends included, which brings it to about 95%."""
+"""The probability left out at each end of the stop's interval. The interval is of whole budgets and includes
+its ends, which brings its coverage to about 95%.
+"""
 _LUCK_TAIL = 0.25
 _UNSEEN_REACH = 0.4
 
 
 @dataclass(frozen=True)
 class Stopping:
-    """Positions are indices into the rising budgets."""
+    """Where a curve stops gaining. `at`, `low`, `high`, `best` and `earlier` index the rising budgets."""
 
     status: StopStatus
     at: int
@@ -32,9 +36,9 @@ class Stopping:
     high: int | None
     best: int
     drop: float
-    """The best score less the last."""
+    """The best score minus the score at the largest budget."""
     rises: bool | None
-    """Some budget beats the smallest by more than chance. None where no error is known."""
+    """Whether some budget beats the smallest by more than chance. None where no error is known."""
     earlier: int
     """The budget nearest to half of the largest."""
     last_gain: tuple[float, float] | None
@@ -50,10 +54,10 @@ def find_stop(
     shares: Floats | None = None,
     seed: int = 0,
 ) -> Stopping:
-    """The least of the distinct, rising `budgets` whose score is within `margin` of the best.
+    """Find the smallest of the distinct, rising `budgets` whose score is within `margin` of the best.
 
-    `ended`: no attempt is cut at the largest budget, so a larger one can change nothing.
-    `shares` are the (problems, budgets) behind the scores, where they are at hand.
+    `ended` means that no attempt is cut off at the largest budget, so a larger one can change nothing.
+    `shares` are the (problems, budgets) scores from 0 to 1 behind `scores`, where they are available.
     """
     at, best = int(_first_within(scores[None], margin)[0]), int(scores.argmax())
     drop = float(scores[best] - scores[-1])
@@ -83,7 +87,8 @@ def gain_intervals(
 ) -> Floats:
     """(2, points − 1): the 95% interval of the gain from each of `points` to the next.
 
-    Where all saw the same problems it is `compare`'s. Resampling would take two gained problems for a trend.
+    Where all budgets ran on the same problems, this is the paired interval that `compare` gives, because
+    resampling would take a gain on just two problems for a trend.
     """
     if shares is None or np.isnan(shares).any():
         return np.array(resamples.interval(np.diff(resamples.scores[:, points])))
@@ -96,8 +101,10 @@ def _first_within(scores: Floats, margin: float) -> Floats:
 
 
 def _least_stop(resamples: Resamples, scores: Floats, margin: float) -> int:
-    """The best of many noisy scores is high by luck, and more so in a resample. So a budget also counts
-    where the luck of the later ones could explain why it is not within the margin.
+    """The low end of the stop's interval, as an index into the budgets.
+
+    The best of many noisy scores is high by luck, and more so in a resample. So a budget also counts as a
+    possible stop where the luck of the later ones could explain why it is not within the margin.
     """
     errors = resamples.scores - scores
     _, luck = resamples.interval(np.maximum.accumulate(errors[:, ::-1], axis=1)[:, ::-1] - errors, _LUCK_TAIL)
@@ -108,8 +115,10 @@ def _least_stop(resamples: Resamples, scores: Floats, margin: float) -> int:
 def _with_a_late_gain(
     seen: Resamples, budgets: Floats, scores: Floats, at: int, shares: Floats, seed: int
 ) -> Resamples:
-    """No resample gains later than the problems at hand do. So one more is added that gains past the stop,
-    at a distance that thins out as the curve's own gains do between half and nine tenths of its height.
+    """The resamples, each with one made-up problem added whose score rises past the stop.
+
+    Without it, no resample could gain later than the observed problems do. Its distance past the stop is
+    exponential, scaled by how long the curve takes to climb from half to nine tenths of its height.
     """
     generator, places = np.random.default_rng([seed, 1]), np.log(budgets)
     height = np.maximum.accumulate(scores)

@@ -8,7 +8,7 @@ from thinkledger.schema.arrays import Floats, Ints
 
 
 def pass_at_k(n_samples: Ints, n_correct: Ints, ks: Sequence[int]) -> Floats:
-    """(problems, ks) shares by the unbiased 1 − C(n − c, k) / C(n, k); NaN where k exceeds n."""
+    """(problems, ks) pass@k from 0 to 1, by the unbiased 1 − C(n − c, k) / C(n, k). NaN where k exceeds n."""
     wanted = np.array(ks, dtype=np.int64)
     pairs, pair_of_problem = np.unique(np.column_stack([n_samples, n_correct]), axis=0, return_inverse=True)
     shares = np.full((len(pairs), len(ks)), np.nan)
@@ -21,5 +21,8 @@ def pass_at_k(n_samples: Ints, n_correct: Ints, ks: Sequence[int]) -> Floats:
 
 
 def one_rate_coverage(mean_rate: float, k: int) -> float:
-    """The synthesis's 1 − (1 − p)^k. It is true of one problem, and too high for a benchmark."""
+    """pass@k if every problem had the same success rate p: 1 − (1 − p)^k.
+
+    It is true of one problem, and too high for a benchmark, whose problems differ in difficulty.
+    """
     return 1 - (1 - mean_rate) ** k

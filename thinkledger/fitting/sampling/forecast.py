@@ -16,9 +16,11 @@ from thinkledger.schema.arrays import Floats, Ints
 
 USUAL_EXPONENT = 0.2
 """The centre of the prior on a. docs/sampling.md says where it comes from."""
-# Weight and width in ln a of the prior's parts. The wide one lets data of another kind overrule the usual.
+# The prior on ln a is a mixture of normals, each given as (weight, width). The wide one lets unusual data
+# overrule `USUAL_EXPONENT`.
 _PRIOR_PARTS = ((0.95, 0.2), (0.05, 2.0))
-# The interval must also hold where a is unusual, which a few dozen problems cannot show.
+# The interval uses a wider prior. It must also hold where a is unusual, which a few dozen problems cannot
+# show.
 _INTERVAL_PRIOR_PARTS = ((0.3, 0.2), (0.7, 2.0))
 
 _A = np.exp(np.linspace(-5, 6, 221))[:, None]
@@ -27,9 +29,9 @@ _DRAWS = 4000
 
 
 def forecast_pass_at_k(n_samples: Ints, n_correct: Ints, ks: Sequence[int], seed: int = 0) -> list[Estimate]:
-    """One estimate for each k, in percent, from (problems,) counts.
+    """Forecast pass@k in percent for each k, from (problems,) counts.
 
-    The interval allows for the choice of problems, the doubt about a and b, and the luck of new samples.
+    The interval allows for the choice of problems, the uncertainty in a and b, and the luck of new samples.
     """
     pairs, repeats = np.unique(np.column_stack([n_samples, n_correct]), axis=0, return_counts=True)
     n, correct = pairs.T
@@ -54,7 +56,7 @@ def forecast_pass_at_k(n_samples: Ints, n_correct: Ints, ks: Sequence[int], seed
 
 
 def _posterior(likelihood: Floats, prior_parts: Sequence[tuple[float, float]]) -> Floats:
-    """Over the flattened grid of a and b. The prior is flat in ln b."""
+    """The posterior probability of each cell of the flattened grid of a and b. The prior is flat in ln b."""
     distance = np.log(_A / USUAL_EXPONENT)
     prior = sum(weight / width * np.exp(-0.5 * (distance / width) ** 2) for weight, width in prior_parts)
     density: Floats = (prior * likelihood).ravel()
@@ -62,7 +64,7 @@ def _posterior(likelihood: Floats, prior_parts: Sequence[tuple[float, float]]) -
 
 
 def _likelihood(n: Ints, correct: Ints, repeats: Ints) -> Floats:
-    """Over the grid of a and b, as a share of its largest value."""
+    """The likelihood of the counts at each cell of the grid of a and b, divided by its largest value."""
     right = (gammaln(_A + correct) - gammaln(_A)) @ repeats
     wrong = (gammaln(_B.T + n - correct) - gammaln(_B.T)) @ repeats
     log_density = right[:, None] + wrong[None, :] + repeats.sum() * gammaln(_A + _B)
@@ -73,7 +75,7 @@ def _likelihood(n: Ints, correct: Ints, repeats: Ints) -> Floats:
 
 
 def _chance_of_a_first_success(n: int, k: int) -> Floats:
-    """In samples n + 1 to k, after n failures, over the grid of a and b."""
+    """The chance of a success in samples n + 1 to k after n failures, at each cell of the grid of a and b."""
     all_fail = gammaln(_B + k) - gammaln(_B + n) + gammaln(_A + _B + n) - gammaln(_A + _B + k)
     chance: Floats = np.clip(-np.expm1(all_fail), 0, 1)
     return chance

@@ -15,7 +15,10 @@ _DRAWS = 1000
 
 
 def best_of_k(rewards: Floats, scores: Floats | Bools, ks: Sequence[int]) -> Floats:
-    """(ks,) exact shares for one problem. Give −inf for no answer. Equal rewards share the pick."""
+    """(ks,): one problem's exact expected score, from 0 to 1, if the highest reward of k samples is picked.
+
+    Give a reward of −inf to a sample without an answer. Samples with equal rewards are equally likely picks.
+    """
     _, rank, tied = np.unique(rewards, return_inverse=True, return_counts=True)
     right_share = np.bincount(rank, weights=scores) / tied
     # Row m holds C(m, k) / C(n, k): the chance that all k come from the m lowest rewards.
@@ -27,7 +30,10 @@ def best_of_k(rewards: Floats, scores: Floats | Bools, ks: Sequence[int]) -> Flo
 
 
 def weighting_for(ranks: Floats, ranked_by: Ranker) -> Weighting:
-    """A negative number cannot be a weight as it is: agreeing would count against an answer."""
+    """Choose how to turn the samples' rewards or confidences into vote weights.
+
+    Negative values need a transform, or a sample would count against the answer that it gives.
+    """
     if not (ranks < 0).any():
         return "plain"
     return "log-probability" if ranked_by == "confidence" and not (ranks > 0).any() else "logit"
@@ -40,7 +46,10 @@ def vote_weights(ranks: Floats, weighting: Weighting) -> Floats:
 
 
 def weighted_vote_at_k(votes: Ints, weights: Floats, ks: Sequence[int]) -> Floats:
-    """(ks,) shares for one problem: over all subsets where they are few, else over seeded ones."""
+    """(ks,): one problem's expected score, from 0 to 1, under a weighted vote of k samples.
+
+    It is the mean over all subsets of k where they are few, and otherwise over seeded random subsets.
+    """
     right = is_right(votes)
     if right.all() or not right.any():
         return np.full(len(ks), float(right[0]))
@@ -63,7 +72,9 @@ def weighted_vote_at_k(votes: Ints, weights: Floats, ks: Sequence[int]) -> Float
 
 @lru_cache(maxsize=32)
 def _subsets_of(n: int, k: int) -> Floats:
-    """(subsets, n) of 0 and 1."""
+    """(subsets, n): a row of 0s and 1s for each subset of k samples, or for a seeded draw if there
+    are many.
+    """
     if math.comb(n, k) <= _DRAWS:
         members = np.array(list(itertools.combinations(range(n), k)))
     else:

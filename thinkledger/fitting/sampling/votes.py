@@ -16,13 +16,17 @@ _DRAWS = 2000
 
 
 def majority_at_k(votes: Ints, ks: Sequence[int]) -> Floats:
-    """(ks,) shares for one problem's (samples,) votes. No k may exceed the samples."""
+    """(ks,): the expected score, from 0 to 1, of a majority vote of k of one problem's (samples,) votes.
+
+    No k may exceed the number of samples.
+    """
     tallies = Counter(votes.tolist())
     tallies.pop(NO_VOTE, None)
     right = [vote for vote in tallies if vote <= RIGHT_VOTE]
     if sum(tallies[vote] for vote in right) in (0, len(votes)):
         return np.full(len(ks), float(bool(right)))
-    # Right answers that differ are rivals like any others. Those of one tally are as likely to win.
+    # Right answers that differ compete like any others. Those with equal tallies are equally likely to win,
+    # so each tally is computed once.
     shares = np.zeros(len(ks))
     for tally, n_answers in Counter(tallies[vote] for vote in right).items():
         rivals = sorted(tallies.values(), reverse=True)
@@ -32,7 +36,7 @@ def majority_at_k(votes: Ints, ks: Sequence[int]) -> Floats:
 
 
 def leaders_share(tallies: Floats | Ints, right: Bools) -> Floats:
-    """The right answers' share of the win, from (…, answers) tallies and which (answers,) are right."""
+    """The share of the tied leaders that are right. `tallies` is (…, answers), and `right` is (answers,)."""
     leading = tallies == tallies.max(axis=-1, keepdims=True)
     share: Floats = (leading & right & (tallies > 0)).sum(axis=-1) / leading.sum(axis=-1)
     return share
@@ -48,7 +52,11 @@ def _majority(n: int, n_right: int, rivals: tuple[int, ...], ks: tuple[int, ...]
 
 
 def _drawn(n: int, n_right: int, rivals: tuple[int, ...], k: int) -> float:
-    """By seeded draws, where counting would be slow. For k = n the one possible draw is exact."""
+    """The chance that the right answer wins a vote of k, estimated by seeded draws where counting would be
+    slow.
+
+    For k = n there is one possible draw, so the result is exact.
+    """
     urn = [n - n_right - sum(rivals), n_right, *rivals]
     tallies = (
         np.array([urn]) if k == n else np.random.default_rng(0).multivariate_hypergeometric(urn, k, _DRAWS)
@@ -57,7 +65,10 @@ def _drawn(n: int, n_right: int, rivals: tuple[int, ...], k: int) -> float:
 
 
 def _counted(n: int, n_right: int, rivals: tuple[int, ...], largest_k: int) -> Floats:
-    """Shares for k = 0 … largest_k. In each polynomial, the coefficient of x^k counts subsets of k."""
+    """The exact chance that the right answer wins a vote of k, for k = 0 … largest_k.
+
+    The arrays are polynomials in which the coefficient of x^k counts subsets of k samples.
+    """
     size = largest_k + 1
     right = _subsets(n_right, n, size)
     # With more right votes than this, no rival can draw level.
@@ -73,7 +84,10 @@ def _counted(n: int, n_right: int, rivals: tuple[int, ...], largest_k: int) -> F
 
 @lru_cache(maxsize=20_000)
 def _not_overtaken(n: int, n_harmless: int, threats: tuple[int, ...], lead: int, size: int) -> Floats:
-    """Subsets of the other samples in which no rival passes `lead` votes, each weighing 1/(1 + ties)."""
+    """Count, by size, the subsets of the other samples in which no rival has more than `lead` votes.
+
+    A subset in which t rivals have exactly `lead` counts as 1 / (1 + t).
+    """
     room = size - lead
     most_ties = min(len(threats), (room - 1) // lead)
     # Row t holds the subsets with t ties. The spare columns let one convolution serve every row.

@@ -1,1 +1,3 @@
-"""Choosing among options: who is undominated, what the winner is really worth, and who is on time."""
+"""Choosing among options: the Pareto frontier, the winner's curse, promises, races, cascades and
+deadlines.
+"""

@@ -1,4 +1,4 @@
-"""Chains of options, each tried only if the one before was not accepted, and the chains worth testing.
+"""Cascades: chains of options, where each is tried only if the answer of the one before was not accepted.
 
 Steps are drawn afresh, so on one problem their outcomes are independent.
 """
@@ -15,12 +15,16 @@ from thinkledger.schema.arrays import Bools, Floats, Ints
 _MOST_STEPS = 8
 _MOST_CHAINS = 3000
 _MOST_PAIRED = 6
-"""Of the options that may follow one another before the last, by confidence."""
+"""Chains with two steps before the last draw those two from at most this many options, spread over
+the costs.
+"""
 
 
 @dataclass(frozen=True)
 class Stage:
-    """An option as a step. `scores` and `confidence` are (problems, samples), padded with NaN."""
+    """An option as one step of a chain. `scores` and `confidence` are (problems, samples), padded
+    with NaN.
+    """
 
     scores: Floats
     confidence: Floats
@@ -28,7 +32,9 @@ class Stage:
     """(problems,)"""
 
     def accepted(self, thresholds: Floats) -> tuple[Floats, Floats]:
-        """(thresholds, problems): the chance of accepting its answer, and the score that this brings."""
+        """Two (thresholds, problems) arrays: the chance that this step's answer is accepted, and the expected
+        score from accepted answers, with a rejected one counted as 0.
+        """
         present = ~np.isnan(self.scores)
         taken = present & (np.fmax(self.confidence, -np.inf) >= thresholds[:, None, None])
         n_samples = present.sum(axis=1)
@@ -53,13 +59,15 @@ class Chains:
     shares: Floats
     """(chains, problems)"""
     costs: Floats
-    """(chains,) means."""
+    """(chains,): each chain's mean cost for a problem."""
     paths: Ints
     """(chains,). Chains that differ only in their thresholds share a number."""
 
 
 def follow(chain: Chain, stages: Sequence[Stage]) -> tuple[Floats, Floats]:
-    """The (problems,) shares of a chain, and the (steps, problems) chance that each step is tried."""
+    """A chain's (problems,) expected scores from 0 to 1, and the (steps, problems) chance that each step is
+    tried.
+    """
     last = stages[chain.stages[-1]]
     shares, reach = np.zeros(len(last.costs)), [np.ones(len(last.costs))]
     for place, number in enumerate(chain.stages[:-1]):
@@ -72,9 +80,11 @@ def follow(chain: Chain, stages: Sequence[Stage]) -> tuple[Floats, Floats]:
 
 
 def confidence_chains(stages: Sequence[Stage]) -> Chains:
-    """One or two of the others, and then the last stage. No score is read to make them.
+    """The candidate chains that escalate on low confidence: one or two cheaper stages, and then the last
+    stage.
 
-    Stages are in order of cost. The steps of one chain each accept the same share of their answers.
+    `stages` must be in order of cost. The thresholds are set so that the steps of one chain each accept the
+    same share of their answers. The choice of candidates does not depend on any score.
     """
     last, others = len(stages) - 1, range(len(stages) - 1)
     spread = np.unique(np.linspace(0, last - 1, _MOST_PAIRED).round().astype(int)).tolist()
@@ -99,7 +109,10 @@ def confidence_chains(stages: Sequence[Stage]) -> Chains:
 
 
 def verifier_chains(stages: Sequence[Stage], seen: Bools) -> Chains:
-    """The first one, two and so on, of the stages in order of their cost for a solved `seen` problem."""
+    """The candidate chains for a verifier: the first stage, the first two, and so on.
+
+    Stages are taken in order of their cost per solved problem, with scores from the `seen` problems only.
+    """
     solved, price = np.array([one.shares for one in stages]), np.array([one.costs for one in stages])
     order = np.argsort(price.mean(axis=1) / np.maximum(solved[:, seen].mean(axis=1), 1e-12))[:_MOST_STEPS]
     unsolved = np.cumprod(1 - solved[order], axis=0, dtype=np.float64)
@@ -109,8 +122,9 @@ def verifier_chains(stages: Sequence[Stage], seen: Bools) -> Chains:
 
 
 def thrifty_order(stages: Sequence[Stage], among: Sequence[int]) -> tuple[int, ...]:
-    """Next is always the one that solves the most of the rest for its cost. With a verifier, the order of
-    the steps changes no score.
+    """Order the stages `among` greedily: next is the one that solves the most unsolved problems for its cost.
+
+    With a verifier, the order of the steps changes the cost but not the score.
     """
     rest, order, unsolved = list(among), list[int](), np.ones(len(stages[0].costs))
     while rest and len(order) < _MOST_STEPS:

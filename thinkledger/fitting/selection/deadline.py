@@ -14,7 +14,7 @@ class QueryTiming:
     mean_seconds: float
     on_time_percent: float | None
     on_time: Callable[[float], float] | None = field(default=None, compare=False)
-    """From any deadline to the percentage of queries that meet it."""
+    """Takes a deadline in seconds, and returns the percentage of queries that meet it."""
 
     def least_deadline(self, percent: float) -> float | None:
         """The seconds within which this percentage of queries finish."""
@@ -26,7 +26,8 @@ class QueryTiming:
         while late - early > 1e-5 * late + 1e-9:
             middle = (early + late) / 2
             early, late = (middle, late) if self.on_time(middle) < percent else (early, middle)
-        # Times that were observed have few digits, and a deadline of just that time is met.
+        # Observed times have few digits, and a deadline of exactly such a time is met. So prefer the rounded
+        # value where it is enough.
         rounded = float(f"{late:.4g}")
         return rounded if early < rounded < late and self.on_time(rounded) >= percent else late
 
@@ -34,7 +35,8 @@ class QueryTiming:
 def query_timing(
     seconds: Floats, k: int, concurrency: int, residual_seconds: float, deadline_seconds: float | None
 ) -> QueryTiming:
-    """From (problems, samples) seconds of single requests, each row rising and padded with NaN.
+    """The timing of a query of k samples, from the (problems, samples) seconds of single requests. Each row
+    of `seconds` must be rising, and padded with NaN.
 
     Samples run in waves of up to `concurrency`, and a wave lasts as long as its slowest sample.
     """
@@ -66,7 +68,7 @@ def _below(slack: Floats, spread: Floats | float) -> Floats:
     """The chance that normal noise stays within the slack; with no noise, whether there is any slack."""
     if not np.any(spread):
         return (slack >= -1e-9).astype(np.float64)
-    # Every command loads this module, and few have a deadline.
+    # Imported here because every command loads this module, and few have a deadline.
     from scipy.special import ndtr
 
     chance: Floats = ndtr((slack + 1e-9) / np.maximum(spread, 1e-12))

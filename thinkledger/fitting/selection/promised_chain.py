@@ -1,9 +1,10 @@
-"""The cheapest chain that is shown to lose at most a margin against one option.
+"""Finding the cheapest chain that is shown to lose at most a margin against one reference option.
 
-Allowances of cost are tested in a fixed order, from that option's own cost downwards, until a test fails.
-The first false claim must then pass its own test, so the confidence holds for all together (Learn then Test;
-Angelopoulos et al., 2021). Where several chains fit an allowance, scores choose among them, so each
-problem is scored by the chain that the other folds chose. With one path of thresholds nothing is chosen.
+Cost limits (allowances) are tested in a fixed order, from the reference's own cost downwards, until a test
+fails. No false claim is accepted unless the first false one passes its own test, so the confidence holds for
+all together (Learn then Test; Angelopoulos et al., 2021). Where several chains fit an allowance, their scores
+choose among them, so each problem is scored by the chain that the other folds chose. If the chains differ
+only in their thresholds, the allowance alone decides.
 """
 
 from collections.abc import Callable, Sequence
@@ -28,7 +29,7 @@ from thinkledger.schema.limits import DEFAULT_CONFIDENCE
 from thinkledger.schema.policy_records import Trigger
 
 _STEP_FACTOR = 1.02
-"""One more step to run and maintain must save at least this much."""
+"""Each extra step must cut the cost by this factor to be worth running and maintaining."""
 _FOLDS = 10
 _ALLOWANCES = np.linspace(1, 0, 401)[1:]
 
@@ -36,12 +37,14 @@ _ALLOWANCES = np.linspace(1, 0, 401)[1:]
 @dataclass(frozen=True)
 class ChainTest:
     margin: float
-    """The loss that is allowed, as a share."""
+    """The loss of score that is allowed, from 0 to 1."""
     confidence: float = DEFAULT_CONFIDENCE
     groups: Ints | None = None
 
     def z(self, losses: Floats) -> Floats:
-        """For each row of (…, problems) paired losses, each −1 to 1."""
+        """The z-score that the mean loss is under the margin, for each row of (…, problems) losses from −1 to
+        1.
+        """
         sizes = group_totals(np.ones(losses.shape[-1]), self.groups)[1]
         units, independent = sizes.sum() ** 2 / (sizes**2).sum(), by_group(losses.T, self.groups).T
         mean, variance = independent.mean(axis=-1), independent.var(axis=-1) / independent.shape[-1]
@@ -54,9 +57,9 @@ class ChainTest:
 def promised_chain(
     stages: Sequence[Stage], trigger: Trigger, test: ChainTest, seed: int
 ) -> tuple[Chain, Floats]:
-    """The chain to deploy, and its (problems,) held-out shares. It may be the last stage alone.
+    """The chain to deploy, and its (problems,) held-out scores from 0 to 1. It may be the last stage alone.
 
-    Stages are in order of cost, and the last is the one to keep up with.
+    `stages` must be in order of cost. The last is the reference, whose score the chain must keep up with.
     """
     last, everyone = len(stages) - 1, range(len(stages))
     goal = (stages[last].shares, float(stages[last].costs.mean()), test, seed)
@@ -77,9 +80,10 @@ def promised_chain(
 def _cheapest_shown(
     propose: Callable[[Bools], Chains], shares: Floats, cost: float, test: ChainTest, seed: int
 ) -> tuple[Chain, Floats] | None:
-    """With its (problems,) held-out shares. `propose` makes chains from the problems that it may see.
+    """The cheapest chain that passes the test, with its (problems,) held-out scores, or None if none passes.
 
-    `shares` and `cost` are those of the option to keep up with.
+    `propose` makes candidate chains from a mask of the problems that it may see. `shares` and `cost` are
+    those of the reference option.
     """
     whole = propose(everything := np.ones(len(shares), np.bool_))
     allowances = np.append(cost * _ALLOWANCES, whole.costs.min())
@@ -102,7 +106,10 @@ def _cheapest_shown(
 
 
 def _best_within(family: Chains, seen: Bools, allowances: Floats) -> Ints:
-    """For each allowance, or −1: of each path's dearest chain that fits, the best on the `seen` problems."""
+    """For each allowance, the index of the chain to use, or −1 if none fits.
+
+    Each path offers its costliest chain that fits, and the best of those on the `seen` problems is taken.
+    """
     scores = family.shares.mean(axis=1, where=seen).round(9)
     best, best_score = np.full(len(allowances), -1), np.full(len(allowances), -np.inf)
     by_cost = np.lexsort((family.costs, family.paths))

@@ -1,10 +1,10 @@
-"""What a race measures next.
+"""Deciding what a race measures next.
 
-It follows from the scores alone and keeps no state, so a race resumes where it was, and an option comes back
-if the one that put it out turns out to break a limit.
+The decision follows from the scores alone and keeps no state. So a race resumes where it was, and a dropped
+option comes back if the one that beat it turns out to break a limit.
 
-An option is out once it can no longer change the answer. Where the money cannot pay for all the others, their
-number is halved as it is spent (successive halving; Karnin, Koren and Somekh, 2013).
+An option is dropped once it can no longer change the answer. Where the money cannot pay for all that remain,
+their number is halved as it is spent (successive halving; Karnin, Koren and Somekh, 2013).
 """
 
 import math
@@ -32,20 +32,22 @@ Ending = Literal["clear", "problems", "max-usd"]
 Reason = Literal["beaten", "no-better", "costlier", "over-limit", "under-min-score", "max-usd"]
 
 _LOOKS = 10
-"""A race looks at its scores after every round, and the looks amount to about so many independent tests."""
+"""A race tests its scores after every round. Those repeated looks count as about this many
+independent tests.
+"""
 _LEAST_STEP = 4
 
 
 class Stride(NamedTuple):
     first: int
-    """The problems of the first round."""
+    """The number of problems in the first round."""
     growth: float
-    """Of the problems seen, from one round to the next."""
+    """The factor by which the number of problems seen grows from one round to the next."""
 
 
 SHORT_STRIDE = Stride(1, 1.5)
 LONG_STRIDE = Stride(12, 3)
-"""For models that must be loaded again for each round."""
+"""Fewer, larger rounds, for models that must be loaded again for each round."""
 
 
 class Load(NamedTuple):
@@ -54,18 +56,23 @@ class Load(NamedTuple):
     values: Floats
     limit: float
     breach: float
-    """A value over the limit that the problems so far may merely not have shown."""
+    """A value over the limit that an unseen problem might have. It widens the error of the mean, because the
+    problems so far may have missed such a case.
+    """
 
 
 @dataclass(frozen=True)
 class Field:
-    """Arrays are (options, problems) in the race's order. Each option's are NaN from its `reached` on."""
+    """What a race has measured so far. `reached` is (options,): how many problems each option has run.
+
+    The other arrays are (options, problems), in the race's order, and NaN from an option's `reached` on.
+    """
 
     reached: Ints
     scores: Floats
     """From 0 to 1. NaN before `reached` is an attempt without a score."""
     costs: Floats
-    """What cheapest means."""
+    """The cost by which one option counts as cheaper than another."""
     loads: Sequence[Load] = ()
     groups: Ints | None = None
 
@@ -84,13 +91,15 @@ class Field:
 @dataclass(frozen=True)
 class Budgeting:
     usd_per_problem: Floats
-    """(options,): to measure each alone."""
+    """(options,): what one problem costs if the option is measured alone."""
     traces: Ints
-    """(options,): equal for those that share a trace, and so cost what the dearest of them does."""
+    """(options,) trace numbers. Options that share a trace together cost what the costliest of them does."""
     left_usd: float
 
     def cumulative_usd(self, options: Ints, starts: Ints, n_problems: int) -> Floats:
-        """(problems,): to take the options from their `starts` up to and including each problem."""
+        """(problems,): the dollars to run the options from their `starts` up to and including each
+        problem.
+        """
         order = np.argsort(self.traces[options])
         each = self.usd_per_problem[options[order], None] * (np.arange(n_problems) >= starts[order, None])
         firsts = np.unique(self.traces[options[order]], return_index=True)[1]
@@ -109,19 +118,19 @@ class Standing(NamedTuple):
     out: dict[int, Drop]
     is_clear: bool
     priority: Floats
-    """(options,): who is measured first when money is short."""
+    """(options,): when money is short, the options with the highest priority are measured first."""
 
 
 class Round(NamedTuple):
     options: Ints
     n_problems: int
-    """They are measured on the first so many."""
+    """The options are measured on the first `n_problems` problems."""
 
 
 def next_round(
     field: Field, goal: Goal, budgeting: Budgeting | None = None, stride: Stride = SHORT_STRIDE
 ) -> Round | None:
-    """None where the race is over."""
+    """The options and problems to measure next, or None if the race is over."""
     n_options, n_problems = field.scores.shape
     if field.reached.min() < min(stride.first, n_problems):
         return Round(np.arange(n_options), min(stride.first, n_problems))
@@ -138,7 +147,10 @@ def next_round(
 
 
 def final_standing(field: Field, goal: Goal) -> tuple[Ending, Standing]:
-    """An option that the money left behind is not shown to be worse, and is marked so."""
+    """Why the race ended, and the final standing.
+
+    An option that fell behind for lack of money is not shown to be worse, so it is marked `max-usd`.
+    """
     standing = standing_of(field, goal)
     still_in = np.array([one for one in range(len(field.reached)) if one not in standing.out], int)
     if standing.is_clear:
@@ -251,7 +263,9 @@ def _leader(board: Scoreboard, by_cost: list[int]) -> int:
 def _affordable(
     field: Field, goal: Goal, standing: Standing, still_in: Ints, budgeting: Budgeting
 ) -> tuple[Ints, int]:
-    """The options of this stage of the halving, and how far its equal share of the money takes them."""
+    """The options to measure in this stage of successive halving, and the number of problems that the stage's
+    equal share of the money takes them to.
+    """
     n_options, n_problems = field.scores.shape
 
     def usd_to_reach(options: Ints) -> Floats:
@@ -281,7 +295,7 @@ def _affordable(
 
 
 def means_of(values: Floats) -> Floats:
-    """(options,), with 0 where nothing is known."""
+    """(options,): the mean of each row, ignoring NaN, and 0 for a row with no known value."""
     means: Floats = np.nansum(values, axis=1) / (~np.isnan(values)).sum(axis=1).clip(1)
     return means
 

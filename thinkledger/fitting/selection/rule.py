@@ -24,11 +24,15 @@ from thinkledger.schema.limits import DEFAULT_CONFIDENCE
 Finding = Literal["holds", "fails", "undecided"]
 
 NEAR_POINTS = 1
-"""With no limit, the choice is the cheapest option that is expected this near to the best."""
+"""If the user sets no limit, the choice is the cheapest option expected within this many points of
+the best.
+"""
 SURE_Z = 3.5
-"""An option that keeps a claim by this much did not pass by luck."""
+"""An option whose z-score is at least this is taken not to have passed by luck."""
 MOST_UNITS = 20_000
-"""Where a question needs more problems than this, and ten times those at hand, the options are alike."""
+"""Options count as alike if telling them apart needs more problems than this, and over ten times those at
+hand.
+"""
 _NORMAL = NormalDist()
 
 
@@ -39,7 +43,7 @@ class Goal:
     min_score: float | None = None
     within: float | None = None
     against: int | None = None
-    """The option from which `within` counts. Without one, it counts from the best."""
+    """The option against which `within` is measured. If None, it is measured against the best."""
     confidence: float = DEFAULT_CONFIDENCE
     has_unscored_rival: bool = False
     """Some setting has no score at all, and could be the best."""
@@ -51,16 +55,16 @@ class Goal:
 
 @dataclass(frozen=True)
 class Claim:
-    """The goal, as claimed of one option."""
+    """The claim that one option meets the goal, with its z-score."""
 
     option: int
     z: float
     n_tests: float
-    """The number of tries at the claim that its chance allows for."""
+    """The number of comparisons that `chance` is corrected for."""
 
     @property
     def chance(self) -> float:
-        """In percent: the highest confidence at which it would be promised."""
+        """The highest confidence, in percent, at which this option would be promised."""
         return float(100 * _NORMAL.cdf(self.z) ** self.n_tests)
 
 
@@ -69,15 +73,18 @@ class Ruling:
     verdict: Finding
     """`fails` where every option is shown to miss the goal."""
     claim: Claim
-    """Of the cheapest option that is promised or, where none is, of the likeliest."""
+    """The claim of the cheapest option that is promised or, if none is, of the likeliest option."""
     runner_up: Claim | None
-    """Of the likeliest option that is cheaper than a promised one."""
+    """The claim of the likeliest option among those cheaper than the promised one, if there are any."""
     falls_short: bool
     """Even the likeliest option did not score enough for the goal."""
 
 
 def rule_on(board: Scoreboard, by_cost: Sequence[int], goal: Goal) -> Ruling:
-    """`by_cost` lists the options that keep the limits on cost, cheapest first. It is not empty."""
+    """Decide whether any option can be promised to meet the goal, and which.
+
+    `by_cost` lists the options that keep the limits on cost, cheapest first. It must not be empty.
+    """
     claims = claims_of(board, by_cost, goal)
     for place, claim in enumerate(claims):
         if claim.chance >= goal.confidence:
@@ -103,9 +110,9 @@ def claims_of(board: Scoreboard, by_cost: Sequence[int], goal: Goal) -> list[Cla
 
 
 def z_scores(board: Scoreboard, options: Sequence[int], goal: Goal, hopeful: bool = False) -> Floats:
-    """For each option, the z of the part of the goal that it keeps least well.
+    """For each option, the z-score of the part of the goal that it meets least well.
 
-    With `hopeful`, what is missing counts for the option, as it must before the option is said to fail.
+    With `hopeful`, missing scores count in the option's favour, as they must before it is said to fail.
     """
     z = np.full(len(options), np.inf)
     if goal.min_score is not None:
@@ -128,7 +135,7 @@ def z_scores(board: Scoreboard, options: Sequence[int], goal: Goal, hopeful: boo
 def pair_z(
     board: Scoreboard, options: Sequence[int], rivals: Sequence[int], within: float, hopeful: bool = False
 ) -> Floats:
-    """(options, rivals): for the claim that the option loses at most `within` points against the rival."""
+    """(options, rivals) z-scores for the claim that the option is at most `within` points below the rival."""
     own, other = board.of(options), board.of(rivals)
     loss = (other.worst - own.best[:, None] if hopeful else other.best - own.worst[:, None]) / 100
     squares = (own.errors**2).sum(axis=1)[:, None] + (other.errors**2).sum(axis=1)
@@ -153,7 +160,7 @@ def loss_z(loss: Floats, mean_square: Floats, units: Floats | float, margin: flo
 
 
 def reach_z(board: Scoreboard, options: Sequence[int], min_score: float, hopeful: bool = False) -> Floats:
-    """For the claim that an option scores at least `min_score`: Wilson's test, extended to partial scores.
+    """Each option's z-score for reaching `min_score`, by Wilson's test extended to partial scores.
 
     It takes the variance that the scores would have if enough problems failed outright, or were solved
     outright, to bring their mean to the bar.
@@ -172,20 +179,25 @@ def needed_z(confidence: float, n_tests: float = 1) -> float:
 
 
 def lead_needed_z(n_options: int) -> float:
-    """For one option to be said to beat another at 95%, where either was picked among so many."""
+    """The z-score needed to say at 95% that one option beats another, when they were picked from
+    `n_options`.
+    """
     return needed_z(97.5, max(n_options, 2))
 
 
 def times_as_many(z: float, needed: float, units: float) -> float | None:
-    """By what factor the problems must grow for `z` to pass `needed`, four times in five, if the scores stay
-    as they are. None where that is out of all reason.
+    """The factor by which the number of problems must grow for `z` to pass `needed` four times in five, if
+    the scores stay as they are. None if that would take too many problems (see `MOST_UNITS`).
     """
     factor = ((needed + _NORMAL.inv_cdf(POWER)) / z) ** 2 if z > 1e-9 else math.inf
     return None if factor > 10 and factor * units > MOST_UNITS else factor
 
 
 def _likeliest(board: Scoreboard, claims: Sequence[Claim]) -> Claim:
-    """Where none seems to keep the claim, the score decides: the highest z may be the least measured."""
+    """The claim with the highest z-score or, if no z is positive, that of the option with the best score.
+
+    Among negative z-scores, the highest may only belong to the option that was measured least.
+    """
     if any(claim.z > 0 for claim in claims):
         return max(claims, key=lambda claim: round(claim.z, 4))
     return max(claims, key=lambda claim: board.score[claim.option] - board.caution[claim.option])

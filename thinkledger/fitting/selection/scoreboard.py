@@ -1,4 +1,6 @@
-"""All that a choice knows of its options' scores: a few arrays, which the report's page also gets."""
+"""The options' scores and their errors, as the few arrays that a choice needs. The report's page gets them
+too.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
@@ -15,26 +17,33 @@ class Scoreboard:
     """Arrays are (options,) and in points, unless they say otherwise."""
 
     score: Floats
-    """On a common set of problems, from the attempts that have a score."""
+    """The score on a common set of problems, from the attempts that have a score."""
     caution: Floats
     """What to take off `score` before ranking an option that lacks many of the problems."""
     worst: Floats
     best: Floats
-    """With `worst`, the score if all unscored and unfinished attempts were right, or wrong."""
+    """`best` is the score if all unscored and unfinished attempts were right, and `worst` if all
+    were wrong.
+    """
     is_short: Bools
-    """It lacks some of the common problems."""
+    """Whether the option lacks some of the common problems."""
     units: Floats
     """The number of independent problems, or groups of problems."""
     errors: Floats
-    """(options, sources of error). A row's length is its score's standard error, and the distance between
-    two rows is that of their difference."""
+    """(options, sources of error). A row's Euclidean norm is the standard error of that option's score, and
+    the distance between two rows is the standard error of their difference.
+    """
 
     def of(self, options: Sequence[int] | Ints) -> "Scoreboard":
         return Scoreboard(*(getattr(self, one.name)[list(options)] for one in fields(self)))
 
 
 def problem_sets(tried: Bools) -> list[Ints]:
-    """From (options, problems): the options that share a problem with the fullest, then those of the rest."""
+    """Split the options into sets that can be compared, given an (options, problems) mask of what each ran.
+
+    The first set is the option with the most problems and all that share a problem with it. The remaining
+    options are split in the same way.
+    """
     sets, waiting = [], np.arange(len(tried))
     while waiting.size:
         fullest = waiting[tried[waiting].sum(axis=1).argmax()]
@@ -45,7 +54,7 @@ def problem_sets(tried: Bools) -> list[Ints]:
 
 
 def paired_scores(shares: Floats, missing: Floats | None = None, groups: Ints | None = None) -> Scoreboard:
-    """From (options, problems) mean scores from 0 to 1, NaN where there is none.
+    """Build a scoreboard from (options, problems) mean scores from 0 to 1, with NaN where there is none.
 
     `missing` is the share of a problem's attempts that should have a score and do not. The common set is that
     of the option with the most problems. An option that ran on fewer is compared with the full ones on the
@@ -87,7 +96,10 @@ def paired_scores(shares: Floats, missing: Floats | None = None, groups: Ints | 
 
 
 def published_scores(scores: Floats, standard_errors: Floats) -> Scoreboard:
-    """Scores that cannot be paired. One whose error is NaN is worth no more than a single problem."""
+    """Build a scoreboard from published scores, which cannot be paired by problem.
+
+    A score whose standard error is NaN counts as no more certain than a single problem.
+    """
     one_problem = np.maximum(scores * (100 - scores), 100 * standard_errors)
     one_problem = np.where(np.isnan(one_problem), 50**2, one_problem)
     errors = np.where(np.isnan(standard_errors), 50, standard_errors)
@@ -97,7 +109,9 @@ def published_scores(scores: Floats, standard_errors: Floats) -> Scoreboard:
 
 
 def joined(boards: Sequence[Scoreboard]) -> Scoreboard:
-    """The options of all the boards, whose errors are independent from one board to the next."""
+    """One scoreboard with the options of all the boards. Errors are independent from one board to
+    the next.
+    """
     if len(boards) == 1:
         return boards[0]
     from scipy.linalg import block_diag
@@ -108,7 +122,11 @@ def joined(boards: Sequence[Scoreboard]) -> Scoreboard:
 
 
 def _ceilings(shares: Floats, is_full: Bools) -> Floats:
-    """An option ranks below each full one that beat it on the problems that they share, by that gap."""
+    """(options,): the highest score, from 0 to 1, at which each option may be ranked.
+
+    An option that ran on fewer problems ranks below each full option that beat it on the problems that they
+    share, by the size of that gap.
+    """
     ceilings, full, scored = np.ones(len(shares)), np.nan_to_num(shares[is_full]), ~np.isnan(shares[~is_full])
     gaps = _mean(shares[~is_full], scored)[:, None] - scored @ full.T / scored.sum(
         axis=1, keepdims=True
@@ -119,7 +137,7 @@ def _ceilings(shares: Floats, is_full: Bools) -> Floats:
 
 
 def _mean(values: Floats, among: Bools) -> Floats:
-    """Over the last axis, and 0 where there is nothing to count."""
+    """The mean over the last axis of the values where `among` is true, and 0 where it never is."""
     means: Floats = np.where(among, values, 0).sum(axis=-1) / among.sum(axis=-1).clip(1)
     return means
 

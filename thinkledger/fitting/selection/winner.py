@@ -23,7 +23,7 @@ from thinkledger.schema.arrays import Bools, Floats, Ints
 
 _DRAWS = 1000
 _MOST_ERRORS = 5_000_000
-"""Draws × contenders. A very large study gets fewer draws, to stay within memory."""
+"""The limit on draws × contenders. A very large study gets fewer draws, to stay within memory."""
 
 
 class Contest:
@@ -34,11 +34,12 @@ class Contest:
         self._errors = np.concatenate([errors, -errors])
 
     def expected_scores(self, orders: Sequence[Sequence[int]]) -> Floats:
-        """What each contender is worth, luck aside. Each order lists contenders by one rising cost.
+        """Each contender's score in points, corrected for the luck of being chosen.
 
-        One that leads all before it is judged as the winner of the widest field that it wins: all that come
-        before the next leader. The others take the luck of the leaders that score like them. The result is
-        never above the observed score, and never falls as that rises.
+        Each order lists the contenders by one kind of cost, rising. A leader is a contender that scores more
+        than all before it. It is corrected as the winner of its field: all contenders before the next leader.
+        The others get the correction of the leaders with similar scores. The result is never above the
+        observed score, and never falls as that rises.
         """
         won = [self._leaders_worth(np.array(order)) for order in orders]
         seen, worth = np.concatenate(won, axis=1)
@@ -49,7 +50,9 @@ class Contest:
         return expected
 
     def _leaders_worth(self, order: Ints) -> Floats:
-        """(2, leaders): the observed and the expected scores. Arrays within are (draws, fields)."""
+        """(2, leaders): the leaders' observed and corrected scores. Most arrays inside are (draws,
+        fields).
+        """
         scores, errors = self._scores[order], self._errors[:, order]
         leaders = np.array(rising(range(len(order)), scores.tolist()))
         sizes = np.append(leaders[1:], len(order))
@@ -84,7 +87,10 @@ def _field_max(values: NDArray[Any], leaders: Ints) -> NDArray[Any]:
 
 
 def _trust(by_chance: Floats, led_as_far: Bools) -> Floats:
-    """How far each field can be taken for one crowd, from the spread and the lead that chance gives it."""
+    """For each field, the weight from 0 to 1 of the James–Stein estimate.
+
+    It is high where the field has many independent options, and chance alone could give the leader its lead.
+    """
     variance = by_chance.var(axis=0)
     # As for a chi-squared variable. Nested budgets count for far fewer than their number.
     degrees_of_freedom = 2 * by_chance.mean(axis=0) ** 2 / np.where(variance > 1e-12, variance, np.inf)
@@ -94,7 +100,10 @@ def _trust(by_chance: Floats, led_as_far: Bools) -> Floats:
 
 
 def _closeness(scores: Floats, errors: Floats, leaders: Ints, sizes: Ints) -> Floats:
-    """1 with a rival inside one standard error, falling to 0 as the least lead becomes significant."""
+    """For each leader, the share of the correction that applies.
+
+    It is 1 with a rival inside one standard error, and falls to 0 as the smallest lead becomes significant.
+    """
     squares = (errors**2).mean(axis=0)
     variance = squares[leaders, None] + squares - 2 * errors[:, leaders].T @ errors / len(errors)
     spread, gaps = np.sqrt(variance.round(9).clip(0)), scores[leaders, None] - scores
@@ -106,7 +115,9 @@ def _closeness(scores: Floats, errors: Floats, leaders: Ints, sizes: Ints) -> Fl
 
 
 def _draw_errors(board: Scoreboard, rng: np.random.Generator) -> Floats:
-    """(draws, options), in points. Each problem gets one normal weight, which all the options share."""
+    """(draws, options) random errors, in points. Each problem gets one normal weight, shared by all
+    options.
+    """
     # Three right out of three has no spread, but is no more certain than one problem more would make it.
     unseen = np.where(board.errors.any(axis=1), 0, 100 / (board.units + 2))
     loadings = np.column_stack(
