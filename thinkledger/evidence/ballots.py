@@ -5,14 +5,16 @@ import numpy as np
 from thinkledger.schema.arrays import NO_VOTE, RIGHT_VOTE, Bools, Ints
 
 _MOST_UNDETERMINED_SHARE = 0.05
-"""Of the problems. Past it, the answers are not what was judged, as where tests judge a whole program."""
+"""If more than this share of the problems have an answer that is judged both right and wrong, no votes are
+counted. The answers are then not what was judged, as where tests judge a whole program.
+"""
 
 
 def votes_of(problem: Ints, answer: Ints, correct: Bools) -> Ints:
-    """From (rows,) numbers of problems and of answers, −1 for no answer.
+    """(rows,) votes, from each row's problem number, answer number (−1 for no answer) and verdict.
 
-    An answer that one problem has as both right and wrong counts as wrong. Where that is common, there are
-    no votes at all.
+    An answer that is judged both right and wrong within one problem counts as wrong. Where that is common,
+    every row gets `NO_VOTE`.
     """
     span = int(answer.max(initial=0)) + 2
     pairs, pair_of_row = np.unique(problem * span + answer + 1, return_inverse=True)

@@ -1,4 +1,6 @@
-"""What a service did that could pass for the model's doing: it ignored a setting, or used several hosts."""
+"""Warnings about a service's behaviour that could be mistaken for the model's: it ignored a setting, or used
+several hosts.
+"""
 
 import numpy as np
 
@@ -10,7 +12,9 @@ from thinkledger.schema.wording import some_names
 
 _CONTROLS = ("effort", "thinking-budget")
 _LEAST_RATIO, _PLAIN_RATIO = 1.1, 2.0
-"""Of mean tokens. Between the two, a difference counts only if chance does not explain it."""
+"""Ratios of two budgets' mean tokens. Under the first the budgets are alike, and from the second they differ.
+Between the two, they differ only if chance does not explain the gap.
+"""
 _CAPPED_SHARE = 0.25
 
 
@@ -52,7 +56,10 @@ def service_warnings(attempts: RunAttempts) -> list[Notice]:
 
 
 def _are_alike(first: Outcomes, second: Outcomes) -> bool:
-    """On the problems that both have. Replies that one cap cuts are alike for that reason alone."""
+    """Whether two budgets used about as many tokens, on the problems that both have.
+
+    False if both have many replies cut off, because one cap would make them alike whatever the setting did.
+    """
     tokens = np.array([outcomes.per_problem(outcomes.tokens) for outcomes in (first, second)])
     before, after = tokens[:, (tokens > 0).all(axis=0)]
     if (

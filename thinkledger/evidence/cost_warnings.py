@@ -13,7 +13,7 @@ STALE_AFTER_DAYS = 180
 
 
 def price_warnings(priced: Iterable[Rates], *, published: bool) -> list[Notice]:
-    """For the rates behind figures whose dollars were not observed."""
+    """Warnings about the prices behind dollar figures that were computed and not observed."""
     by_source = {(rates.model.name, rates.base_url): rates for rates in priced}.values()
     later = list(dict.fromkeys(words for rates in by_source if (words := _later_price(rates, published))))
     notices = [warning for rates in by_source for warning in rates.host_warnings()]
@@ -27,7 +27,11 @@ def price_warnings(priced: Iterable[Rates], *, published: bool) -> list[Notice]:
 
 
 def _later_price(rates: Rates, published: bool) -> str | None:
-    """A list price is that of whatever a name serves today. A source does not say when it took its scores."""
+    """Words that name the model and say how its price postdates its scores, or None if it does not.
+
+    A list price is that of whichever model a name serves today. A published source does not say when it took
+    its scores.
+    """
     price, swept_on = rates.price, rates.swept_on
     if price is None or price.usd_per_million_output_tokens is None:
         return None

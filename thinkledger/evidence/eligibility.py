@@ -15,13 +15,16 @@ _MOST_IMPORTED_OVERRUN = 1.5
 
 class Objection(NamedTuple):
     code: str
-    """Of the warning that says that a point was left out."""
+    """The code of the warning that reports a point as left out."""
     reason: str
     applies: Callable[[Point], object]
 
 
 def _budget_ignored(point: Point) -> bool:
-    """An import's tokens may include an answer that follows the capped thinking, so it may run over a bit."""
+    """Whether too many of the point's attempts ran past their budget.
+
+    An imported run may go somewhat over, since its tokens may include an answer after the capped thinking.
+    """
     if (point.over_budget_percent or 0) <= _MOST_OVER_BUDGET_PERCENT:
         return False
     if point.extraction_method == "import" and point.budget and point.mean_tokens:

@@ -7,11 +7,15 @@ from thinkledger.schema.vocabulary import NATURAL
 
 
 def interrupted(attempts: RunAttempts, outcomes: Outcomes) -> Bools:
-    """(problems, samples). Such an attempt need not be `truncated`, and more tokens can still change it."""
+    """(problems, samples): whether each attempt was stopped at this budget and asked for its answer.
+
+    Such an attempt need not be `truncated`, and more tokens can still change it.
+    """
     if isinstance(outcomes.budget, str):
         return outcomes.present & False
     if limits_thinking(attempts.run.method):
-        # `force` splices its cue after every thought, also one that ended by itself.
+        # `force` splices its cue after every thought, even one that ended by itself, so spliced tokens do not
+        # show an interruption.
         return outcomes.present & (outcomes.thinking_tokens >= outcomes.budget)
     asked = outcomes.spliced_tokens > 0
     if NATURAL in attempts.budgets:

@@ -22,7 +22,9 @@ from thinkledger.schema.vocabulary import NATURAL, label_order
 
 
 def refresh_summaries(ledger: Ledger, run_ids: Iterable[int] | None = None) -> None:
-    """Store measured points for the runs, of `run_ids` or of all, whose attempts have changed."""
+    """Store new measured points for each run whose attempts have changed. `run_ids` limits it to
+    those runs.
+    """
     wanted = None if run_ids is None else set(run_ids)
     stale = [run.id for run in list_runs(ledger) if run.revision != run.summarised_revision]
     if not (stale := [run_id for run_id in stale if wanted is None or run_id in wanted]):
@@ -42,7 +44,7 @@ def summarise(ledger: Ledger, attempts: RunAttempts, book: RateBook | None = Non
 
 
 def problem_shares(attempts: RunAttempts, points: Sequence[Point]) -> Floats:
-    """(problems, points) shares right behind one measured series; NaN where a problem was not tried."""
+    """(problems, points) scores from 0 to 1 behind one measured series. NaN where a problem was not tried."""
     if points[0].proxy == "C_samp":
         return problem_scores(attempts, points)
     scored = (attempts.at(point.budget or point.budget_label or NATURAL) for point in points)
@@ -50,7 +52,9 @@ def problem_shares(attempts: RunAttempts, points: Sequence[Point]) -> Floats:
 
 
 def budget_point(attempts: RunAttempts, outcomes: Outcomes) -> Point:
-    """The score of one sample a query at a budget that some attempt has. It has no id yet."""
+    """The point for one sample a query at this budget, which must have an attempt. The point has no
+    id yet.
+    """
     budget = outcomes.budget
     return run_point(
         attempts.run,
@@ -83,7 +87,10 @@ def with_flops(point: Point, rates: Rates) -> Point:
 
 
 def _thought_percent(run: Run, outcomes: Outcomes) -> float | None:
-    """Of the attempts that a model was asked for. None without markers, or a service's count of thinking."""
+    """The percentage of attempts in which the model thought, leaving refused ones out.
+
+    None unless thinking tokens are known, from thinking markers or from a service's count.
+    """
     thinking = outcomes.thinking_tokens[outcomes.present & ~outcomes.has_status("refused")]
     is_chat = "control" in run.settings
     if not (is_chat or run.settings.get("thinking_markers")) or not thinking.size or np.isnan(thinking).any():

@@ -5,8 +5,9 @@ import re
 from thinkledger.schema.catalog_records import Model
 
 _SAME_SIZE_RATIO = 1.18
-"""Wide enough for a class of models: those sold as 7B and 8B have from 7 to 8.2 billion parameters.
-27B and 32B are two classes."""
+"""Two models are of one size if their parameters are within this ratio. Models sold as 7B and 8B (7 to 8.2
+billion parameters) are then one class, and 27B and 32B are two.
+"""
 _SIZE = re.compile(r"(?<![\w.])(a)?(\d+(?:\.\d+)?)([bm])(?![a-z\d])", re.IGNORECASE)
 
 
@@ -15,7 +16,10 @@ def same_size(one_billion: float, other_billion: float) -> bool:
 
 
 def model_from_name(name: str) -> Model:
-    """`Qwen3-30B-A3B` has 30 billion parameters, 3 of them active. A name that is unclear gives nothing."""
+    """A model with the family and size that its name states, or with neither if the name is unclear.
+
+    For example, `Qwen3-30B-A3B` has 30 billion parameters, 3 billion of them active.
+    """
     short = name.rpartition("/")[2].replace("_", "-")
     # Millions from 1M to 9M are context lengths, as in Qwen2.5-7B-Instruct-1M.
     found = [size for size in _SIZE.finditer(short) if float(size[2]) >= (1e-3 if size[3] in "bB" else 10)]

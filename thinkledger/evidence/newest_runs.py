@@ -6,7 +6,7 @@ from thinkledger.schema.run_records import Run
 
 
 def newest_run(ledger: Ledger, run_id: int) -> Run:
-    """The run itself, unless another that is not withdrawn supersedes it."""
+    """The newest run that supersedes this one and is not withdrawn, or else the run itself."""
     (run,) = every_run(ledger, id=run_id)
     newest = run
     while run.superseded_by is not None:

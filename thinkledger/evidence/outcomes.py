@@ -34,7 +34,9 @@ Number = TypeVar("Number", int, float)
 
 
 def row_type(filled: Collection[str]) -> np.dtype[np.void]:
-    """A run of a million attempts holds only the fields that it fills."""
+    """The dtype of a run's rows. It has only the usual fields and the `filled` ones, to keep large runs
+    small.
+    """
     held = (name for name in BLANK_ROW if name in _ALWAYS_HELD or name in filled)
     return np.dtype([(name, np.asarray(BLANK_ROW[name]).dtype) for name in held])
 
@@ -49,9 +51,9 @@ class Outcomes:
     budget: Budget
     present: Bools
     unscored: Bools
-    """An attempt that is pending, or whose scorer failed. It is not `present`."""
+    """True for an attempt that is pending, or whose scorer failed. Such an attempt is not `present`."""
     stated: Bools
-    """A row names this very budget: for a probed trace, a probe was made here."""
+    """True where a stored row has exactly this budget. For a probed trace, it means a probe was made here."""
     status: NDArray[np.int8]
     """An index into `STATUSES`."""
     vote: Ints
@@ -106,14 +108,18 @@ class Outcomes:
         return float(means.mean()) if means.size and not np.isnan(means).any() else None
 
     def share_of_replies(self, flagged: Bools) -> float:
-        """As `mean`, but over unscored attempts too: a reply can be cut off whether or not it has a score."""
+        """The share of replies that are `flagged`. Unlike `mean` it counts unscored attempts too, because a
+        reply can be cut off whether or not it has a score.
+        """
         replied = self.present | self.unscored
         counts = replied.sum(axis=1)
         return float(((flagged & replied).sum(axis=1)[counts > 0] / counts[counts > 0]).mean())
 
     def capped(self, cost: str, cap: float, label: str) -> "Outcomes":
-        """Under a hard stop on one observed cost, such as `usd`. An attempt that took more has no answer,
-        and its other costs are not known. One whose cost is not known is not present.
+        """These outcomes under a hard limit on one observed cost, such as `usd`.
+
+        An attempt that took more than `cap` has no answer, and its other costs are unknown. An attempt whose
+        cost is unknown is not present.
         """
         used = getattr(self, cost)
         cut = used > cap
@@ -125,27 +131,33 @@ class Outcomes:
 
 @dataclass(frozen=True)
 class RunAttempts:
-    """Every attempt of a run, without its text. A run of counts has problems and no rows."""
+    """Every attempt of a run, without its text. A run that stores only counts has problems and no rows."""
 
     run: Run
     problems: tuple[Problem, ...]
     budgets: tuple[Budget, ...]
-    """Those that rows name, in `budget_order`."""
+    """The budgets that occur in the rows, sorted by `budget_order`."""
     sample_ids: Ints
     """(problems, samples): the stored number of each sample, rising; -1 pads shorter problems."""
     row_keys: Ints
-    """(rows,), rising: flat index into `sample_ids` × len(budgets) + index into `budgets`."""
+    """(rows,) keys, rising. A key is (flat index into `sample_ids`) × len(budgets) + (index into
+    `budgets`).
+    """
     rows: NDArray[np.void]
     """(rows,) of `row_type`."""
 
     @cached_property
     def groups(self) -> Ints | None:
-        """(problems,) for the functions that resample; None where every problem stands alone."""
+        """(problems,) group numbers, for the functions that resample. None where every problem
+        stands alone.
+        """
         return group_numbers([problem.group for problem in self.problems])
 
     @property
     def is_unfinished(self) -> bool:
-        """Its sweep was stopped, or is still at work. A race leaves budgets short on purpose."""
+        """Whether the sweep was stopped or is still running. Never true of a race, which leaves budgets
+        incomplete on purpose.
+        """
         return self.run.state != "finished" and not self.run.race
 
     def missing_shares(self, outcomes: Outcomes) -> Floats:
@@ -162,7 +174,8 @@ class RunAttempts:
 
     @cached_property
     def derived_caps(self) -> tuple[int, ...]:
-        """Round token caps that span the lengths of a run with nothing but natural ends; else empty.
+        """Round token caps that span the attempts' lengths, if the run has only natural ends. Otherwise
+        empty.
 
         They replay a hard stop: an attempt that is longer than the cap has no answer.
         """
@@ -177,7 +190,9 @@ class RunAttempts:
         return (*self.derived_caps, *self.budgets)
 
     def coarse_budgets(self, most: int) -> tuple[Budget, ...]:
-        """`curve_budgets` with at most `most` numbers, about evenly spaced in their logarithm."""
+        """`curve_budgets`, with the numeric ones thinned to at most `most`, about evenly spaced on a log
+        scale.
+        """
         labels = (budget for budget in self.budgets if isinstance(budget, str))
         return tuple(
             sorted((*_spread(self.derived_caps or self.token_budgets, most), *labels), key=budget_order)
@@ -185,7 +200,9 @@ class RunAttempts:
 
     @cached_property
     def full_budget(self) -> Budget:
-        """The last of the budgets that the most attempts have: as a rule the natural end, or the largest."""
+        """The budget with the most scored attempts, or the last of those that tie. It is usually the natural
+        end or the largest budget.
+        """
         best: Budget = NATURAL
         most = 0
         for budget in reversed(self.budgets):
@@ -209,11 +226,11 @@ class RunAttempts:
         )
 
     def at(self, budget: Budget) -> Outcomes:
-        """What each attempt is at `budget`.
+        """The outcome of each attempt at `budget`.
 
-        An attempt whose end is known has a value at every token budget: its end if that fits, else
-        the row of that budget, else its last earlier answer, else no answer. Any other attempt is
-        present only where a row names the budget, so an unfinished sweep is never scored as wrong.
+        An attempt whose natural end is known has an outcome at every token budget. That is its end if it
+        fits, else its row at that budget, else its last earlier answer, else no answer. Any other attempt is
+        present only where it has a row at the budget, so an unfinished sweep is never scored as wrong.
         """
         source = self._row_named(budget)
         stated = source >= 0
@@ -285,7 +302,9 @@ class RunAttempts:
 
     @cached_property
     def _last_rows(self) -> dict[int, Ints]:
-        """By budget index. The search is the dearest part of `at`, which a report calls again and again."""
+        """A cache of the row search, by budget index. It is the slowest part of `at`, which reports call
+        often.
+        """
         return {}
 
 

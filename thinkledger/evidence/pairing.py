@@ -1,4 +1,4 @@
-"""Which problems of two runs are the same problem. An id alone never says so."""
+"""Matching the problems of two runs. Equal ids alone do not prove that two problems are the same."""
 
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -13,19 +13,25 @@ from thinkledger.schema.notices import Notice
 from thinkledger.schema.run_records import Problem
 
 _LEAST_AGREEMENT = 0.5
-"""Of the golds' agreement beyond chance (Cohen's kappa). Below it, equal golds are a coincidence."""
+"""The least agreement (Cohen's kappa) between two runs' golds at which their problems are paired by id. Below
+it, equal golds are taken for a coincidence.
+"""
 
 
 @dataclass(frozen=True)
 class Pairing:
     first: Ints
     second: Ints
-    """With `first`, (pairs,) positions in each run's problems. Empty where the runs cannot be paired."""
+    """`first` and `second` are (pairs,) positions in each run's problems. Empty if the runs cannot
+    be paired.
+    """
     notices: tuple[Notice, ...] = ()
 
 
 def pair_runs(first: RunAttempts, second: RunAttempts) -> Pairing:
-    """Across benchmarks, only the questions' texts can show that problems are the same."""
+    """Pair the problems of two runs. Runs on different benchmarks are paired only by their
+    questions' texts.
+    """
     has_texts = all(problem.question for problem in (*first.problems, *second.problems))
     if first.run.benchmark != second.run.benchmark and not has_texts:
         return _unpaired("They are on different benchmarks")
@@ -37,8 +43,10 @@ def pair_runs(first: RunAttempts, second: RunAttempts) -> Pairing:
 def group_runs(
     runs: Sequence[RunAttempts],
 ) -> tuple[list[list[Problem]], list[tuple[int, Ints]], list[Notice]]:
-    """For runs on one benchmark: the problems of each set of runs that can be paired, and for each run
-    the number of its set and the places of its problems in that.
+    """Sort runs on one benchmark into sets whose problems can be paired.
+
+    Returns the problems of each set; for each run, the index of its set and its problems' positions there;
+    and any warnings.
     """
     groups: list[list[Problem]] = []
     places, notices = [], []
@@ -62,7 +70,7 @@ def group_runs(
 
 
 def pair_problems(first: Sequence[Problem], second: Sequence[Problem]) -> Pairing:
-    """By question where both runs have the texts, else by id; in either case the golds must agree."""
+    """Pair by question text where both runs have the texts, and otherwise by id. The golds must agree too."""
     has_texts = all(problem.question is not None for problem in (*first, *second))
     pairing = _paired_by(first, second, has_texts)
     # Two tools may wrap one question in their own prompts. Only the golds can then confirm the ids.
@@ -104,7 +112,7 @@ def paired_problems(first: Sequence[Problem], second: Sequence[Problem], pairing
 
 
 def _fuller(kept: Problem, same: Problem) -> Problem:
-    """One run may know a problem's group and columns where another does not."""
+    """`kept`, with any group and columns that only the other run's copy of the problem has."""
     if same.group in (None, kept.group) and same.columns.keys() <= kept.columns.keys():
         return kept
     return replace(kept, group=kept.group or same.group, columns={**same.columns, **kept.columns})
@@ -119,8 +127,10 @@ def _unpaired(reason: str) -> Pairing:
 def _places(
     problems: Sequence[Problem], by_text: bool, same: Collection[tuple[str, str | None]]
 ) -> dict[tuple[str, int | str], int]:
-    """A question that repeats, as "Yes" does in a log, is paired by its id too where both runs have the
-    `same` id and question, and else first with first, second with second.
+    """Each problem's position, under the key by which it is paired.
+
+    A question may repeat, as "Yes" does in a log. Its copies are told apart by id where both runs have the
+    `same` id and question, and otherwise by order: first with first, second with second.
     """
     seen: Counter[str] = Counter()
     places: dict[tuple[str, int | str], int] = {}
@@ -135,7 +145,9 @@ def _places(
 
 
 def _gold(problem: Problem) -> str | Decimal | None:
-    """Equal for `025`, `25` and `25.0`. Anything else must be written alike, spaces aside."""
+    """The gold in a form to compare: `025`, `25` and `25.0` are equal. Text ignores spaces, case and outer
+    `$`.
+    """
     if problem.gold is None:
         return None
     text = "".join(problem.gold.split()).strip("$").casefold()

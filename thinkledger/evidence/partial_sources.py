@@ -1,4 +1,4 @@
-"""Whether published points are all that their sources report. A frontier of a part can miss the best."""
+"""Warning when the ledger holds only part of a source's points, since a frontier may then miss the best."""
 
 from collections.abc import Iterable
 
@@ -11,7 +11,7 @@ from thinkledger.schema.wording import some_names
 
 
 def partial_notices(ledger: Ledger, points: Iterable[Point]) -> list[Notice]:
-    """One notice, to stand beside a frontier or a ranking of `points`; none if their sources are whole."""
+    """A notice to show beside a frontier or ranking of `points` if any of their sources is incomplete."""
     cited = {point.source_id for point in points if not point.measured}
     partial = [one for one in descriptions(ledger, Source).values() if one.id in cited and one.omits]
     if not partial:

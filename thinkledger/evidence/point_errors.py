@@ -1,4 +1,4 @@
-"""How uncertain a point's score is. Give these the points of `load_points`, which know their problems."""
+"""How uncertain a point's score is. Pass points from `load_points`, which fills in `n_problems`."""
 
 import math
 from collections.abc import Sequence
@@ -17,7 +17,9 @@ def stated_interval(point: Point) -> tuple[float, float] | None:
 
 
 def interval_of(point: Point) -> tuple[float | None, float | None]:
-    """The 95% interval of sampling and reading error together; none where the first cannot be known."""
+    """The 95% interval of sampling and reading error together, or (None, None) if sampling error is
+    unknown.
+    """
     score, sampling = point.score, stated_interval(point)
     if sampling is None and point.n_problems and point.is_percent_level:
         estimate = wilson(score / 100 * point.n_problems, point.n_problems)

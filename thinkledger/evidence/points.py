@@ -25,7 +25,7 @@ from thinkledger.schema.spellings import slug
 
 
 def load_points(ledger: Ledger, **filters: Any) -> list[Point]:
-    """`stated_points`, ready for statistics: one that names no number of problems has its benchmark's."""
+    """`stated_points`, ready for statistics: a point without `n_problems` gets its benchmark's number."""
     sizes = {name: benchmark.n_problems for name, benchmark in known_benchmarks(ledger).items()}
     return [
         point
@@ -44,7 +44,8 @@ def stated_points(
     run: str | None = None,
     grades: Sequence[str] = (),
 ) -> list[Point]:
-    """The points that stand and match what a user typed. A name that nothing has is an error.
+    """The current points that match the filters, as a user typed them. A name that matches nothing is an
+    error.
 
     Points of a run that is under way, or was killed, are computed afresh from its attempts.
     """
@@ -79,7 +80,10 @@ def stated_points(
 
 
 def group_series(points: Iterable[Point]) -> list[Series]:
-    """Series in order of first appearance; in each, no thinking, numeric budgets rising, and then labels."""
+    """Group points into series, in order of first appearance.
+
+    Within a series, the point without thinking comes first, then numeric budgets rising, and then labels.
+    """
     groups = grouped(points, lambda point: point.series_id)
     return [Series(name, tuple(sorted(members, key=_along_the_axis))) for name, members in groups.items()]
 
@@ -91,7 +95,7 @@ def load_series(ledger: Ledger, series: str) -> Series:
 def _refuse_withdrawn(
     ledger: Ledger, points: Sequence[Point], series: str | None, model: str | None, benchmark: str | None
 ) -> None:
-    """A name that only a withdrawn run has is no misspelling."""
+    """Raise if a name belongs only to a withdrawn run, so that it is not reported as a misspelling."""
     names = Names(ledger)
     asked = {
         "series_id": series,
@@ -115,9 +119,10 @@ def _along_the_axis(point: Point) -> tuple[bool, bool, float, int]:
 
 
 def _match_series(names: Names, typed: str, known: set[str]) -> str:
-    """An id that was derived from a name which has become an alias still finds its series.
+    """The id of the series that the user typed.
 
-    So does an id without its last part, such as `/tokens`, if only one series has the rest.
+    The typed id may hold a model or benchmark name that has since become an alias. It may also lack its last
+    part, such as `/tokens`, if only one series has the rest.
     """
     parts = (names.resolve("benchmark", names.resolve("model", part)) for part in typed.split("/"))
     candidates = (typed, "/".join(map(slug, parts)))

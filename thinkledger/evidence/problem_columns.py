@@ -13,14 +13,14 @@ MOST_VALUES = 100
 
 
 def value_text(cell: object) -> str:
-    """A cell as a group's name. It is empty where the problem has none."""
+    """A cell's text, to use as a group's name. It is empty where the problem has no value."""
     if isinstance(cell, bool):
         return str(cell).lower()
     return "" if cell is None else str(cell).strip()
 
 
 def group_values(lists: Sequence[Sequence[Problem]], column: str) -> tuple[list[str], list[NDArray[Any]]]:
-    """The column's distinct values, and the values of each list's problems."""
+    """The column's distinct values, sorted, and for each list an array of its problems' values."""
     tables = [[{"level": one.level, "group": one.group, **one.columns} for one in own] for own in lists]
     filled = (name for rows in tables for row in rows for name, cell in row.items() if cell is not None)
     headings = list(dict.fromkeys(filled))

@@ -27,7 +27,7 @@ _BEDROCK_ID = re.compile(r"([a-z-]+\.)?[a-z]+\.[a-z][\w.-]*(:\d+)?")
 
 class ListedPrices:
     def __init__(self, provider: str | None = None) -> None:
-        """Without a `provider`, a model is looked for at its maker's."""
+        """Without a `provider`, each model's price is looked up at the provider that makes it."""
         by_id = {one.id: one for one in data.providers}
         if provider is not None and provider not in by_id:
             raise unknown_name("provider", provider, by_id)
@@ -44,7 +44,10 @@ class ListedPrices:
         )
 
     def find(self, model: str, *, before_routing: bool = False) -> Price | None:
-        """For a name that now serves another model, `before_routing` gives its own model's last price."""
+        """The model's list price, or None if it has none.
+
+        If the name now serves another model, `before_routing` gives the original model's last price.
+        """
         for provider, listed in self._listings(model):
             if price := self._price(model, provider, listed, before_routing):
                 return price
@@ -113,7 +116,8 @@ class ListedPrices:
 
 
 def _listing(provider: Provider, model: str) -> ModelInfo | None:
-    """The exact id, else another name or a dated release of a listed model, else the same words.
+    """The provider's entry for a model, found by its exact id, else by an alias or a dated release, else by a
+    name with the same words.
 
     The library's own match is not enough, because it would price a distilled R1 as R1.
     """
@@ -149,7 +153,11 @@ def _routed_on(listed: ModelInfo, today: date) -> date | None:
 
 
 def _rates(listed: ModelPrice) -> dict[str, Any]:
-    """Of more than two tiers, the dearest stands for all above the first, so no cost is understated."""
+    """The listed rates as fields of a `Price`.
+
+    Where there are more than two tiers of prompt length, the costliest stands for all above the first, so
+    that no cost is understated.
+    """
     by_kind = {
         "input": listed.input_mtok,
         "output": listed.output_mtok,
@@ -174,6 +182,9 @@ def _base(price: Decimal | TieredPrices | None) -> float | None:
 
 
 def _words(name: str) -> tuple[tuple[str, ...], ...]:
-    """Equal for `Claude 3.7 Sonnet` and `claude-sonnet-3-7`: words in any order, numbers in theirs."""
+    """A key to compare names by, equal for `Claude 3.7 Sonnet` and `claude-sonnet-3-7`.
+
+    The order of the words is ignored, and the order of the numbers is kept.
+    """
     parts = re.findall(r"[a-z\d]+", name.rpartition("/")[2].casefold())
     return tuple(sorted(filter(str.isalpha, parts))), tuple(part for part in parts if not part.isalpha())

@@ -9,7 +9,9 @@ _COVERAGE_METRIC = re.compile(r"pass\W*(?:\d+|k|n)\b|coverage", re.IGNORECASE)
 
 
 def stated_samples(point: Point) -> int | None:
-    """Wherever the source says it: the proxy, a column, or a metric such as cons@64."""
+    """The samples a query takes, from the proxy, a column, or a metric such as cons@64. None if not
+    stated.
+    """
     named = _SAMPLES_IN_METRIC.search(point.metric)
     samples = point.samples_spent or (int(named[1]) if named else None)
     return None if samples is None else max(round(samples), 1)
@@ -20,6 +22,6 @@ def samples_of(point: Point) -> int:
 
 
 def needs_verifier(point: Point) -> bool:
-    """The score counts a problem as solved if any of several samples is right."""
+    """Whether the score counts a problem as solved when any of several samples is right."""
     covers = point.selection == "verifier" or bool(_COVERAGE_METRIC.search(point.metric))
     return covers and samples_of(point) > 1

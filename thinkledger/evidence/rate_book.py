@@ -65,7 +65,7 @@ class RateBook:
         )
 
     def at_service(self, model: str, base_url: str | None) -> Rates:
-        """For new requests to a chat service."""
+        """The model's rates for new requests to the chat service at `base_url`."""
         return with_list_price(self.of(model), base_url, is_new_request=True)
 
     def _with_own_rates(self, run: Run, price: Price | None) -> RunAttempts | None:
@@ -85,7 +85,9 @@ class RateBook:
 
 
 def with_list_price(rates: Rates, base_url: str | None, is_new_request: bool) -> Rates:
-    """The user's price if it is whole, else the list price of the model's host, else that of its maker."""
+    """`rates` with the stored price if that is complete and suits the host. Otherwise it gets the list price
+    of the model's host or, failing that, of its maker.
+    """
     rates, own = replace(rates, base_url=base_url), rates.price
     is_whole = own is not None and (rates.by_the_hour or own.usd_per_million_input_tokens is not None)
     if own and is_new_request and routed_on(own):
@@ -102,12 +104,15 @@ def with_list_price(rates: Rates, base_url: str | None, is_new_request: bool) ->
 
 
 def latest_prices(prices: Iterable[Price]) -> dict[str, Price]:
-    """By model. Of two prices with one date, the one stored later holds."""
+    """Each model's latest price, by model name. Of two prices with one date, the one stored later wins."""
     return {price.model: price for price in sorted(prices, key=lambda price: price.as_of)}
 
 
 def _entry(by_model: Mapping[str, T], model: str) -> T | None:
-    """`Qwen/Qwen3-4B` and `Qwen3-4B` share an entry; the same name under two publishers does not."""
+    """Look up a model, with or without its publisher: `Qwen/Qwen3-4B` and `Qwen3-4B` share an entry.
+
+    The same name under two publishers does not.
+    """
     if model in by_model:
         return by_model[model]
     short = name_key(model.rpartition("/")[2])

@@ -38,7 +38,9 @@ _MOST_BUDGETS_WITH_POINTS = 4
 
 @dataclass(frozen=True)
 class Samples:
-    """A run's samples at one budget. A run of counts has no `outcomes`, and gives pass@k alone."""
+    """A run's samples at one budget. A run that stores only counts has no `outcomes`, and gives
+    only pass@k.
+    """
 
     budget: Budget | None
     outcomes: Outcomes | None
@@ -47,11 +49,15 @@ class Samples:
     n_correct: Ints
     selections: tuple[Selection, ...]
     ranked_by: Ranker | None = None
-    """What best-of-N and the weighted vote go by: rewards if every answer has one, else confidence."""
+    """What ranks samples for best-of-N and the weighted vote: rewards if all answers have one, else
+    confidence.
+    """
 
     @property
     def ranks(self) -> Floats:
-        """(problems, samples), NaN where there is no answer."""
+        """(problems, samples): the rewards or confidences that `ranked_by` names. NaN where there is no
+        answer.
+        """
         if self.outcomes is None or self.ranked_by is None:
             return np.empty((0, 0))
         return np.where(_answered(self.outcomes), getattr(self.outcomes, self.ranked_by), np.nan)
@@ -66,7 +72,7 @@ class Samples:
 
     @property
     def largest_k(self) -> int:
-        """The samples that every attempted problem has; 0 if none was attempted."""
+        """The fewest samples that any attempted problem has, or 0 if none was attempted."""
         return int(self.n_samples[self.attempted].min()) if self.attempted.any() else 0
 
     @cached_property
@@ -74,7 +80,9 @@ class Samples:
         return _sample_use(self.outcomes)
 
     def scores(self, selection: str, ks: Sequence[int]) -> Floats:
-        """(problems, ks) shares for k up to `largest_k`; NaN for a problem that was not attempted."""
+        """(problems, ks) scores from 0 to 1, for k up to `largest_k`. NaN for a problem that was not
+        attempted.
+        """
         outcomes = self.outcomes
         if list(ks) == [1] and outcomes is not None:
             return outcomes.shares[:, None]
@@ -130,7 +138,10 @@ def doublings(largest: int) -> tuple[int, ...]:
 
 
 def sampling_points(attempts: RunAttempts) -> list[Point]:
-    """The run's `C_samp` points, without id and series: at each budget or, of many, at the full one."""
+    """The run's `C_samp` points, without id and series.
+
+    They are made at every budget if the run has few, and otherwise only at its `full_budget`.
+    """
     few = 0 < len(attempts.budgets) <= _MOST_BUDGETS_WITH_POINTS
     points = []
     for budget in attempts.budgets if few else (attempts.full_budget,):
@@ -148,7 +159,9 @@ def sampling_points(attempts: RunAttempts) -> list[Point]:
 
 
 def problem_scores(attempts: RunAttempts, points: Sequence[Point]) -> Floats:
-    """(problems, points) shares behind one series of `sampling_points`; NaN where a problem is absent."""
+    """(problems, points) scores from 0 to 1 behind a series of `sampling_points`. NaN for an absent
+    problem.
+    """
     first = points[0]
     samples = samples_at(attempts, first.budget or first.budget_label or NATURAL)
     return samples.scores(first.selection or "verifier", [point.samples or 1 for point in points])
@@ -176,7 +189,7 @@ def sampled_point(
 
 
 def run_point(run: Run, budget: Budget | None, score: Estimate, **conditions: Any) -> Point:
-    """`conditions` are the point's other fields. It has no id or series yet."""
+    """A measured point of this run, without id and series. `conditions` are the point's other fields."""
     return Point(
         source_id=run.name,
         source_type=MEASURED,
@@ -202,7 +215,9 @@ def run_point(run: Run, budget: Budget | None, score: Estimate, **conditions: An
 
 
 def query_use(outcomes: Outcomes | None, k: int) -> dict[str, Any]:
-    """The fields of a point that say what a query of k samples uses. A run of counts has no outcomes."""
+    """A point's fields for what a query of k samples uses. `outcomes` is None for a run that has
+    only counts.
+    """
     return _times(_sample_use(outcomes), k)
 
 
@@ -220,7 +235,11 @@ def _times(use: dict[str, float], k: int) -> dict[str, Any]:
 
 
 def _filled(outcomes: Outcomes, name: str) -> Floats:
-    """A service leaves out cached tokens where there are none, and the prompt's count from some errors."""
+    """One column of `outcomes`, with the gaps that a service leaves filled in.
+
+    Cached tokens are left out where there are none, and become 0. The prompt's tokens are left out of some
+    errors, and become the mean of the others.
+    """
     values: Floats = getattr(outcomes, name)
     if name not in ("cached_tokens", "prompt_tokens") or np.isnan(given := values[outcomes.present]).all():
         return values

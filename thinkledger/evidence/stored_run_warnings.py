@@ -1,4 +1,6 @@
-"""What is left out of a run's score, or uncertain in it. Every command that reads a run says so with this."""
+"""Warnings about what is left out of a run's score, or uncertain in it, for every command that
+reads a run.
+"""
 
 import re
 from collections import Counter
@@ -39,11 +41,11 @@ _WARNINGS = {
 
 
 def stored_run_warnings(ledger: Ledger, run_ids: Iterable[int | None]) -> list[Notice]:
-    """None, as among the `run_id`s of points, stands for no run."""
+    """The warnings for these runs. A None among `run_ids`, as from a published point, is ignored."""
     wanted = set(run_ids) - {None}
     runs = [run for run in list_runs(ledger) if run.id in wanted] if wanted else []
     notices = _verdict_warnings(ledger, runs)
-    # A race ends each round whole.
+    # A race is left out: it completes each round, so its scores do not favour short replies.
     if unfinished := [run.name for run in runs if run.state != "finished" and not run.race]:
         message = (
             "Short replies finish first, so the scores of an unfinished run can be far from its final ones:"
@@ -78,7 +80,7 @@ def _verdict_warnings(ledger: Ledger, runs: Sequence[Run]) -> list[Notice]:
 
 
 def built_in_version(grader_version: str) -> int | None:
-    """None for a verdict of another tool or scorer."""
+    """The built-in grader's version number, or None if the verdict came from another tool or scorer."""
     found = re.fullmatch(r"([0-9]{1,9})(-paper)?", grader_version)
     return int(found[1]) if found else None
 

@@ -9,22 +9,24 @@ from thinkledger.schema.vocabulary import NATURAL, Budget
 
 @dataclass(frozen=True)
 class Workload:
-    """One query, all its samples together. A cost that is given here is used before any rate."""
+    """What one query uses, all its samples together. A cost that is given here takes precedence over any
+    rate.
+    """
 
     output_tokens: float | None
-    """Thinking included. None where it is not known."""
+    """The tokens generated, thinking included. None where that is not known."""
     prompt_tokens: float = 0
-    """Spliced tokens are read, so they count here."""
+    """The tokens read. That includes tokens spliced into the model's turn."""
     samples: int = 1
     cached_tokens: float = 0
-    """Among the `prompt_tokens`."""
+    """How many of the `prompt_tokens` were read from a cache."""
     usd: float | None = None
     seconds: float | None = None
     flops: float | None = None
     basis: str = ""
-    """The sentence that says what `output_tokens` rests on."""
+    """A sentence for the user that says where `output_tokens` comes from."""
     budget: Budget | None = None
-    """Of a run's point, whose attempts can then be priced one by one."""
+    """The budget, if the point comes from a run. The run's attempts can then be priced one by one."""
 
 
 @dataclass(frozen=True)
@@ -39,17 +41,20 @@ class Scenario:
 
     @property
     def workload(self) -> Workload:
-        """Of all its problems together."""
+        """The workload of all the scenario's problems together."""
         requests = self.samples * self.problems
         return Workload(self.tokens * requests, self.prompt_tokens * requests, requests)
 
 
 TIERS = (Scenario("low", 2_000), Scenario("medium", 10_000), Scenario("high", 10_000, samples=64))
-"""The synthesis's three scenarios."""
+"""The three standard scenarios: short replies, long replies, and 64 samples of long replies."""
 
 
 def workload_of(point: Point, tokens_per_sample: float | None = None) -> Workload:
-    """A cap stands in for a mean that is not given. `tokens_per_sample` is assumed along a sample curve."""
+    """The workload of one query of a point. If the point has no mean tokens, its token cap is used.
+
+    `tokens_per_sample` is the length to assume for such a point on a curve of samples (`C_samp`).
+    """
     samples, tokens = samples_of(point), point.mean_tokens
     basis = "A query generates the mean tokens that were recorded for its budget."
     stated = {point.proxy: point.proxy_value}
