@@ -7,10 +7,10 @@ class EngineKind(NamedTuple):
     implementation: str
     """`module:Class` in this package. The class takes an `EngineSpec`."""
     remote: bool = False
-    """It asks a server, which has loaded its own model and may not do as it is told."""
+    """Whether it sends requests to a server, which loads its own model and may ignore settings."""
     takes_tokens: bool = True
     resumes_for_free: bool = False
-    """Going on with a sequence that has stopped costs no prompt."""
+    """Whether a stopped sequence can be continued without reading its prompt again."""
     extra: str = ""
     """The extra that installs its `packages`."""
     packages: tuple[str, ...] = ()
@@ -18,7 +18,7 @@ class EngineKind(NamedTuple):
     variable_prefix: str = "OPENAI"
     """Other clients of its API read an address and a key from PREFIX_BASE_URL and PREFIX_API_KEY."""
     assumes_temperature: bool = True
-    """A sweep of caps gets a temperature even if none was asked for."""
+    """Whether a sweep of caps sends a temperature even if the user gave none."""
 
 
 _MAKERS_API = EngineKind("", remote=True, takes_tokens=False, extra="hosted", assumes_temperature=False)

@@ -14,7 +14,9 @@ def best_device() -> str:
 
 
 def has_bfloat16(device: str) -> bool:
-    """NVIDIA's cards before the A100, such as the T4 and the V100, have none, and vLLM refuses it there."""
+    """Whether the device supports bfloat16. NVIDIA's cards before the A100, such as the T4 and the V100, do
+    not, and vLLM refuses it there.
+    """
     return not device.startswith("cuda") or torch.cuda.get_device_capability(device)[0] >= 8
 
 

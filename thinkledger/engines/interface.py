@@ -1,7 +1,7 @@
-"""What a sweep may ask of an engine.
+"""The interface between a sweep and an engine.
 
-Work is submitted and collected, not called for, so that an engine keeps its batch full while the
-sweep forks, grades and stores what has come back. One thread uses an engine.
+Requests are submitted and their results collected later, so that an engine keeps its batch full while the
+sweep forks, grades and stores what has come back. Only one thread uses an engine.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -14,11 +14,13 @@ from thinkledger.schema.vocabulary import Budget
 
 ChatControl = Literal["cap", "thinking-budget", "effort"]
 Message = Mapping[str, Any]
-"""In OpenAI's chat form. Only chat engines take tool calls, their results and images."""
+"""A message in OpenAI's chat form. Only chat engines take tool calls, their results and images."""
 Finish = Literal["end", "stop", "length"]
-"""The model ended its turn; a stop condition of the request held; the reply was cut off."""
+"""Why a reply ended. `end`: the model ended its turn. `stop`: a stop condition of the request held. `length`:
+the reply was cut off.
+"""
 LostTry = Callable[[Any], bool]
-"""Given the request after each try that failed and may have been billed, such as one that ended in 504.
+"""A callback that gets the request after each try that failed but may have been billed, such as a 504.
 
 It counts that try as spent, and says whether the spending limit has room for another. It is called from
 the request's own thread, and may wait there.
@@ -26,7 +28,7 @@ the request's own thread, and may wait there.
 
 
 class EngineError(ThinkledgerError):
-    """The engine gave no completion. That is no attempt, and is never scored."""
+    """The engine gave no completion. This does not count as an attempt, and is never scored."""
 
 
 @dataclass(frozen=True)
@@ -44,13 +46,13 @@ class EngineSpec:
     api_key_env: str | None = None
     """The name of the variable that holds the key."""
     unnamed_keys: Literal["any", "providers", "none"] = "any"
-    """What may be sent without `api_key_env`. `providers` leaves out THINKLEDGER_API_KEY."""
+    """Which keys may be sent when `api_key_env` is not set. `providers` leaves out THINKLEDGER_API_KEY."""
     retries: int = 5
     trust_remote_code: bool = False
     options: Mapping[str, Any] = field(default_factory=dict)
     """Passed through: vLLM's engine arguments, or more fields for a server's request body."""
     temperature_was_given: bool = False
-    """If not, a chat service that refuses a temperature gets none."""
+    """Whether the user set the temperature. If not, it is left out for a chat service that refuses one."""
 
 
 @dataclass(frozen=True)
@@ -86,17 +88,19 @@ class Sampling:
 class TokenRequest:
     prompt_ids: tuple[int, ...]
     max_tokens: int
-    """At least 1."""
+    """The most tokens to generate. It must be at least 1."""
     sampling: Sampling = Sampling()
     stop_ids: frozenset[int] = frozenset()
-    """Besides the tokens that end a turn."""
+    """Tokens to stop at, besides those that end a turn."""
     stop_text: str | None = None
     stop_at_box: bool = False
-    """This and `stop_text` only save work: an engine may run on, so the caller cuts the ids itself."""
+    """Stop once a boxed answer is complete. This and `stop_text` only save work: an engine may run on, so the
+    caller cuts the ids itself.
+    """
     cache_scope: str = ""
     """A cached prefix may be reused only within one scope."""
     affinity: int = 0
-    """Requests with one value continue each other, so a pool of replicas sends them to the same one."""
+    """Requests with the same value continue each other, so a pool sends them all to the same replica."""
     ignore_end: bool = False
     """Go on past the end of the turn, to time a given length."""
 
@@ -104,18 +108,20 @@ class TokenRequest:
 @dataclass(frozen=True)
 class TokenCompletion:
     token_ids: tuple[int, ...]
-    """With the token that ended the turn or stopped it, which counts as generated."""
+    """The generated tokens, including the one that ended the turn or stopped it."""
     finish: Finish
     logprobs: tuple[float, ...] = field(default=(), compare=False)
-    """Of each token, before temperature and top-p. Empty where the engine gives none, NaN for one."""
+    """Each token's log-probability, before temperature and top-p. It is empty if the engine gives none, and
+    NaN for a token that lacks one.
+    """
     cached_tokens: int | None = field(default=None, compare=False)
-    """Of the prompt."""
+    """How many of the prompt's tokens were read from a cache."""
     model_version: str | None = None
-    """As the reply names it."""
+    """The model's name and version, as the reply gives them."""
     seconds: float | None = field(default=None, compare=False)
-    """Where the request had a time of its own, as on a server."""
+    """How long the request took, where it was timed on its own, as on a server."""
     refusal: str | None = None
-    """What a server said that would not take this one prompt. There are no tokens then."""
+    """The server's message, if it refused this one prompt. There are no tokens then."""
 
 
 @dataclass(frozen=True)
@@ -130,9 +136,11 @@ class ChatRequest:
     tools: tuple[Mapping[str, Any], ...] = ()
     tool_choice: str | Mapping[str, Any] | None = None
     response_format: Mapping[str, Any] | None = None
-    """This and the two before are in OpenAI's chat form, whichever API they are sent to."""
+    """`tools`, `tool_choice` and `response_format` are in OpenAI's chat form, whichever API they
+    are sent to.
+    """
     problem: Problem | None = field(default=None, compare=False, repr=False)
-    """For the user's app, which is given the whole problem."""
+    """The problem being asked. A user's app is given the whole of it."""
 
 
 @dataclass(frozen=True)
@@ -142,33 +150,35 @@ class ChatCompletion:
     finish: Finish
     prompt_tokens: int | None
     output_tokens: int | None
-    """Thinking included, wherever the provider counts it."""
+    """The tokens generated, including thinking, even if the provider reports that separately."""
     thinking_tokens: int | None
     cached_tokens: int | None = None
-    """Among the `prompt_tokens`."""
+    """How many of the `prompt_tokens` were read from a cache."""
     usd: float | None = None
-    """Where the service says what it charged."""
+    """The dollars charged, if the service reports them."""
     seconds: float | None = field(default=None, compare=False)
-    """Of the try that was answered, without any wait before it."""
+    """How long the successful try took, without any wait before it."""
     confidence: float | None = None
     """The mean log-probability of the reply's tokens."""
     model_version: str | None = None
     refusal: str | None = None
-    """What a service said that would not take this one prompt."""
+    """The service's message, if it refused this one prompt."""
     tool_calls: ToolCalls = ()
     tier: str | None = None
     host: str | None = None
-    """Who served it, where a router such as OpenRouter says so."""
+    """The host that served the request, if a router such as OpenRouter reports it."""
     cache_write_tokens: int | None = None
-    """Among the `prompt_tokens`, and not among the `cached_tokens`."""
+    """How many of the `prompt_tokens` were written to a cache. They are not among the `cached_tokens`."""
     first_token_seconds: float | None = field(default=None, compare=False)
-    """Until the answer or a tool call began, after any thinking. None if the reply was not streamed."""
+    """Seconds until the answer or a tool call began, after any thinking. None if the reply was not
+    streamed.
+    """
     calls: tuple[Call, ...] = ()
     """The requests that the user's app made."""
     score: float | None = None
     """From 0 to 1, where the app scored itself."""
     error: str | None = None
-    """How the app failed. That is an attempt, and scores 0."""
+    """The error, if the app failed. A failure counts as an attempt, and scores 0."""
 
 
 Request = TypeVar("Request", contravariant=True)
@@ -176,7 +186,9 @@ Completion = TypeVar("Completion", covariant=True)
 
 
 class Engine(Protocol[Request, Completion]):
-    """Opening is cheap: a finished sweep never calls `load`."""
+    """What every engine offers. Opening one is cheap: only `load` reads weights, and a finished sweep never
+    calls it.
+    """
 
     info: EngineInfo
     usage: Usage
@@ -185,7 +197,9 @@ class Engine(Protocol[Request, Completion]):
         """Load the weights, once. Must come before `submit`."""
 
     def parameters_billion(self) -> float | None:
-        """After `load`, where the engine can tell."""
+        """The model's size in billions of parameters, or None if the engine cannot tell. Call
+        `load` first.
+        """
 
     def submit(self, ticket: int, request: Request) -> None: ...
 
@@ -205,17 +219,17 @@ class TokenEngine(Engine[TokenRequest, TokenCompletion], Protocol):
     """Tokens that end the model's turn."""
 
     def render(self, messages: Sequence[Message]) -> tuple[int, ...]:
-        """Up to the start of the model's turn, with at most one start token.
+        """The token ids of a prompt, up to the start of the model's turn, with at most one start token.
 
         Messages that end with the model's own turn are rendered to the end of that turn.
         Where the template has no system role, the system text goes before the user's.
         """
 
     def encode(self, text: str) -> tuple[int, ...]:
-        """For splicing: no start token is added."""
+        """The token ids of `text`. No start token is added, so that they can be spliced into a sequence."""
 
     def decode(self, token_ids: Sequence[int]) -> str:
-        """Special tokens are kept, because thinking markers can be among them."""
+        """The text of the tokens. Special tokens are kept, because thinking markers can be among them."""
 
 
 ChatEngine = Engine[ChatRequest, ChatCompletion]

@@ -17,7 +17,7 @@ OWN_PREFIX = "THINKLEDGER_"
 OWN_KEY_VARIABLE = f"{OWN_PREFIX}API_KEY"
 HEADERS_OPTION, QUERY_OPTION = "extra_headers", "extra_query"
 HIDDEN = "REDACTED"
-"""Stands in a stored address for a part of its path that looked like a token."""
+"""In a stored address, this replaces any part of the path that looked like a secret token."""
 
 _CREDENTIAL = re.compile("auth|key|token|secret|pass|cookie|sig|code|cred", re.IGNORECASE)
 _PLAIN_WORDS = re.compile(r"(?=.{,15}\Z)[A-Za-z _-]+|[\d.,]{,9}|\d{4}-\d\d-\d\d")
@@ -58,7 +58,10 @@ _TOKEN_IN_PATH = re.compile(
 
 
 def base_url_of(spec: EngineSpec) -> str | None:
-    """A maker's own API needs no --base-url: it is where the maker's SDK would look."""
+    """The address to send requests to, or None if there is none.
+
+    A maker's own API needs no --base-url: its address is found as the maker's SDK would find it.
+    """
     row = ENGINES.get(spec.kind or "")
     if spec.base_url or not (row and row.default_url):
         return spec.base_url
@@ -85,7 +88,7 @@ def key_variable(spec: EngineSpec) -> str | None:
 
 
 def read_key(spec: EngineSpec) -> str:
-    """Empty if none is to be sent."""
+    """The API key from the environment, or an empty string if none is to be sent."""
     variable = key_variable(spec)
     key = os.environ.get(variable or "", "").strip()
     if not re.fullmatch("[ -~]*", key):
@@ -94,7 +97,10 @@ def read_key(spec: EngineSpec) -> str:
 
 
 def provider_variable(spec: EngineSpec) -> str | None:
-    """A provider's usual variable serves its own host, and the one that the environment pairs with it."""
+    """The provider's usual key variable for this host, such as OPENAI_API_KEY, or None.
+
+    It applies to the provider's own host, and to the host that the matching PREFIX_BASE_URL names.
+    """
     url = _split(base_url_of(spec))
     prefix = ENGINES.get(spec.kind or "", ENGINES["chat"]).variable_prefix
     paired = _split(os.environ.get(f"{prefix}_BASE_URL"))
@@ -107,9 +113,10 @@ def provider_variable(spec: EngineSpec) -> str | None:
 
 
 def check_key_named_by_file(spec: EngineSpec, source: str, remedy: str) -> None:
-    """A plan, policy or ledger may be someone else's, so it cannot send just any variable to its host.
+    """Raise if a file names a key variable that it may not send to its host.
 
-    `source` names the file, as in "The plan", and `remedy` the flag with which the user can allow it.
+    A plan, policy or ledger may be someone else's, so it cannot send just any variable. `source` names the
+    file, as in "The plan", and `remedy` the flag with which the user can allow it.
     """
     name = spec.api_key_env
     if name and not name.startswith(OWN_PREFIX) and name != provider_variable(spec):
@@ -167,7 +174,7 @@ def secrets_of(spec: EngineSpec) -> set[str]:
 def secrets_in_replies(spec: EngineSpec) -> set[str]:
     """Those of `secrets_of` that can be wiped from a model's reply without changing its answer.
 
-    A header that is named as no credential may hold a plain word, such as `X-Env: production`.
+    A plain word is left out unless its header's name suggests a credential: `X-Env: production` is no secret.
     """
     sent = _sent_values(spec)
     words = {value for name, value in sent if _PLAIN_WORDS.fullmatch(value) and not _CREDENTIAL.search(name)}
@@ -175,7 +182,10 @@ def secrets_in_replies(spec: EngineSpec) -> set[str]:
 
 
 def wiped(text: str, secrets: Iterable[str]) -> str:
-    """Of each secret as it is, in JSON and in an address. The longest goes first: it may hold another."""
+    """`text` with each secret replaced by `[key]`, whether it is plain, JSON-escaped or URL-encoded.
+
+    The longest goes first, because it may contain another.
+    """
     for secret in sorted(secrets, key=len, reverse=True):
         in_json = json.dumps(secret)[1:-1]
         for spelling in (secret, in_json, in_json.replace("/", r"\/"), quote_plus(secret)):
@@ -184,7 +194,7 @@ def wiped(text: str, secrets: Iterable[str]) -> str:
 
 
 def without_secrets(spec: EngineSpec) -> EngineSpec:
-    """What may be stored, hashed into an identity or printed."""
+    """A copy of `spec` that may be stored, hashed into an identity or printed."""
     return replace(
         spec, base_url=spec.base_url and public_url(spec.base_url), options=public_options(spec.options)
     )

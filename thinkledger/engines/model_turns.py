@@ -32,8 +32,9 @@ UNRENDERED_TURNS = {
     "<|begin|>assistant<|content|>": Turn("<|think|>", "<|end|><|begin|>assistant<|content|>", "<|flush|>"),
     "<channel|>": Turn("<|channel>thought\n", "\n<channel|>", "<turn|>"),
 }
-"""By the known marker that closes the thinking: families whose thinking a template or server may leave out
-of the sample, and whose markers are not all that goes around it."""
+"""The turns of model families whose template or server may leave the thinking out of the sample, and which
+put more than their markers around it. Each key is the marker that closes the thinking.
+"""
 
 
 def after_question(rendered: str) -> str:
@@ -52,7 +53,8 @@ def turn_ends(
     encode: Callable[[str], Sequence[int]],
     is_special: Callable[[int], bool],
 ) -> tuple[frozenset[int], frozenset[int]]:
-    """The tokens that end a turn, which are not always all `listed`, and those that cannot.
+    """Two sets of tokens: those that end a turn, which `listed` may not hold in full, and those that never
+    do.
 
     No token between the thinking and the answer ends a turn, although one may also follow the answer.
     """

@@ -34,7 +34,9 @@ def engine_kind(spec: EngineSpec) -> str:
 
 
 def open_engine(spec: EngineSpec, lost_try: LostTry | None = None) -> TokenEngine | ChatEngine:
-    """Reads the tokenizer and the configuration, or asks the server. No weights are loaded."""
+    """Open the engine. This reads the tokenizer and configuration, or asks the server, but loads no
+    weights.
+    """
     kind = engine_kind(spec)
     spec = replace(spec, base_url=base_url_of(spec))
     _refuse_unused_flags(spec, kind)
@@ -56,9 +58,9 @@ def open_engine(spec: EngineSpec, lost_try: LostTry | None = None) -> TokenEngin
 
 
 def stored_spec(run: Run) -> EngineSpec | None:
-    """What opens a run's engine again; None for an imported run.
+    """The spec that opens a run's engine again, or None for an imported run.
 
-    A ledger may be somebody else's, so it never gives leave to run remote code.
+    A ledger may be somebody else's, so the spec never allows remote code to run.
     """
     if run.origin != "sweep":
         return None
@@ -72,7 +74,10 @@ def stored_spec(run: Run) -> EngineSpec | None:
 
 
 def gpus_per_model(options: Mapping[str, Any]) -> int:
-    """From vLLM's arguments, which may be written as its flags are, and in a plan as text."""
+    """The GPUs that one replica needs: vLLM's tensor-parallel size times its pipeline-parallel size.
+
+    The options may be spelt as vLLM's flags are, and a plan may give their values as text.
+    """
     sizes = (
         str(size) for name, size in options.items() if re.fullmatch("-*(tensor|pipeline).parallel.size", name)
     )
@@ -80,7 +85,9 @@ def gpus_per_model(options: Mapping[str, Any]) -> int:
 
 
 def _refuse_unused_flags(spec: EngineSpec, kind: str) -> None:
-    """A flag that is ignored would be believed."""
+    """Raise if a flag does not apply to this engine. If it were ignored, the user would think that it had
+    worked.
+    """
     if ENGINES[kind].remote:
         if not spec.base_url:
             raise ThinkledgerError(

@@ -76,8 +76,12 @@ class Pretrained:
         return int(length) if length and length > 0 else None
 
     def dtype_on(self, device: str) -> str:
-        """Most processors have no fast 16-bit arithmetic, and in 16 bits the batch changes the tokens."""
-        # gpt-oss names no dtype, and its 4-bit weights work with this one alone.
+        """The default dtype on this device: float32 on a CPU, and otherwise the saved one if the device has
+        it.
+
+        Most CPUs have no fast 16-bit arithmetic, and in 16 bits the tokens depend on the batch.
+        """
+        # gpt-oss names no dtype, and its 4-bit weights work only with bfloat16.
         if self.quantisation.get("quant_method") == "mxfp4":
             return "bfloat16"
         saved = None if device == "cpu" else self.config.dtype or self.text_config.dtype
@@ -87,7 +91,10 @@ class Pretrained:
         return dtype
 
     def parameters_billion(self) -> float | None:
-        """From the configuration, since loaded weights may be quantised, packed or on other devices."""
+        """The size in billions of parameters, or None if it cannot be counted.
+
+        It comes from the configuration, since loaded weights may be quantised, packed or on other devices.
+        """
         with suppress(Exception), torch.device("meta"):  # Not every model of vLLM's is one of transformers'.
             outline = transformers.AutoModelForCausalLM.from_config(
                 self.config, trust_remote_code=self.loading["trust_remote_code"]
@@ -141,7 +148,9 @@ class Pretrained:
 
 @contextmanager
 def explained(what_failed: str) -> Iterator[None]:
-    """Model libraries raise anything. The user gets their reason, without a traceback."""
+    """Turn any exception of a model library into an `EngineError` that gives its reason without a
+    traceback.
+    """
     try:
         yield
     except ThinkledgerError:
@@ -182,7 +191,10 @@ def _nearest_downloaded(name: str) -> str:
 
 
 def _fingerprint(folder: Path) -> str:
-    """Stands for a revision. Blocks from all over the weights tell checkpoints apart, and are soon read."""
+    """A hash that serves as the revision of a local model.
+
+    It reads small blocks from all over the weights, which tells checkpoints apart and is quick.
+    """
     config = folder / "config.json"
     if not config.is_file():
         raise EngineError(f"{folder} holds no config.json. Pass the folder that `save_pretrained` wrote.")

@@ -38,7 +38,7 @@ _log = logging.getLogger(__name__)
 
 
 class _Worker:
-    """The actor. Its engine is opened by a call, so that a refusal comes back as it was raised."""
+    """The Ray actor. Its engine is opened by a method call, so that an error comes back as it was raised."""
 
     def open(self, spec: EngineSpec, opener: Opener) -> EngineInfo:
         self._engine = opener(spec)
@@ -59,7 +59,7 @@ class _Worker:
 class _Replica:
     actor: Any
     stage: str = "open"
-    """The call that it is at: open, load, and then step."""
+    """The actor's method that the replica has reached: open, load, and then step."""
     call: Any = None
     started_at: float = field(default_factory=monotonic)
     held: dict[int, TokenRequest] = field(default_factory=dict)
@@ -89,7 +89,7 @@ class ReplicaPool:
             if self._owns_connection:
                 _connect(self._ray, address)
             self._count, self._resources = _placement(self._ray.nodes(), replicas, gpus_each)
-            # What a replica finds is the run's identity: the driver may have no GPU.
+            # The run's identity comes from a replica, because the driver may have no GPU.
             self._start()
             while self._replicas[0].stage == "open":
                 self._pump()
@@ -159,7 +159,9 @@ class ReplicaPool:
         return [done for call in answered for done in self._take(calling[call])]
 
     def _place(self) -> None:
-        """A fork goes to the replica that has its trace in its cache, and all else to the least busy."""
+        """Assign new requests to replicas: a fork to the one that has its trace cached, others to the least
+        busy.
+        """
         if not (ready := [replica for replica in self._replicas if replica.stage == "step"]):
             return
         for ticket, request in self._unplaced.items():

@@ -47,7 +47,7 @@ class SharedEngine:
             raise EngineError("The engine has been closed.")
 
     def _run_batch(self) -> None:
-        """Until nothing is asked or running. Only this one thread touches the engine."""
+        """Run the engine until no request is waiting or running. Only this one thread touches the engine."""
         running: dict[int, Future[Any]] = {}
         while running or not self._asked.empty():
             try:

@@ -1,4 +1,4 @@
-"""What chat templates differ in, whoever applies them."""
+"""Handling the differences between chat templates, whether they are applied here or by a server."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -26,7 +26,7 @@ TEMPLATE_SAMPLE: tuple[Message, ...] = (
     {"role": "system", "content": "system"},
     {"role": "user", "content": "user"},
 )
-"""Rendering this tells templates apart."""
+"""A sample conversation, whose rendering tells one template from another."""
 
 _SYSTEM_MARK = "Jx4"
 SYSTEM_SAMPLE = ({"role": "system", "content": _SYSTEM_MARK}, TEMPLATE_SAMPLE[1])
@@ -57,7 +57,10 @@ class PromptRefused(ThinkledgerError):
 
 
 def with_fixed_date(template: str) -> str:
-    """transformers passes no function into a template, so each call becomes its result."""
+    """The template with each `strftime_now(...)` call replaced by `TEMPLATE_DATE` in that format.
+
+    The text is edited because transformers cannot pass a function into a template.
+    """
     return _TODAY.sub(lambda call: TEMPLATE_DATE.strftime(call[1]), template)
 
 
@@ -66,7 +69,9 @@ def without_dates(rendered: str) -> str:
 
 
 def with_fixed_today(rendered: str, messages: Sequence[Message]) -> str:
-    """For a prompt that a server has rendered with its own clock. Dates in the messages stay."""
+    """Replace today's date with `TEMPLATE_DATE` in a prompt that a server rendered. Dates in
+    messages stay.
+    """
     for found in _DATE.finditer(rendered):
         label = _SAYS_TODAY.search(rendered, max(found.start() - 40, 0), found.start())
         if label and not any(label[0] + found[0] in str(message["content"]) for message in messages):
@@ -83,7 +88,10 @@ def ends_with_own_turn(messages: Sequence[Message]) -> bool:
 
 
 def render_closed(template: str, messages: Sequence[Message], variables: Mapping[str, Any]) -> str:
-    """For a server that shows its template, but renders the model's last turn as one to go on with."""
+    """Render the messages locally, with the model's last turn closed.
+
+    This is for a server that shows its template, but would leave that turn open to be continued.
+    """
     environment = ImmutableSandboxedEnvironment(
         trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
     )
@@ -99,7 +107,7 @@ def render_closed(template: str, messages: Sequence[Message], variables: Mapping
 
 
 def has_system_role(render_text: Callable[[Sequence[Message]], str]) -> bool:
-    """Templates without one either refuse a system message or drop it without a word."""
+    """Whether the template renders a system message. Others either refuse it or silently drop it."""
     try:
         return _SYSTEM_MARK in render_text(SYSTEM_SAMPLE)
     except TemplateRefusal:
@@ -117,6 +125,6 @@ def without_system_role(messages: Sequence[Message]) -> list[Message]:
 
 
 def content_parts(message: Message) -> list[dict[str, Any]]:
-    """A message's content is a text, a list of typed parts, or missing beside its tool calls."""
+    """A message's content as a list of typed parts. It may come as text, or be missing beside tool calls."""
     content = message.get("content") or []
     return [{"type": "text", "text": content}] if isinstance(content, str) else list(content)

@@ -16,7 +16,9 @@ class StopRule:
     decode: Callable[[Sequence[int]], str]
 
     def finish(self, request: TokenRequest, generated: Sequence[int]) -> Finish | None:
-        """Ask after every token: only the newest is looked at."""
+        """Why the sequence ends here, or None. Call it after every token, since only the newest is
+        checked.
+        """
         if generated[-1] in self.end_ids and not request.ignore_end:
             return "end"
         if generated[-1] in request.stop_ids or self._stops_on_text(request, generated):
@@ -36,12 +38,17 @@ class StopRule:
 
 
 def scope_salt(request: TokenRequest) -> dict[str, str]:
-    """How vLLM and SGLang are told a cache scope. They limit a salt's length and characters."""
+    """The field that tells vLLM and SGLang a cache scope. It is hashed, as they limit its length and
+    characters.
+    """
     return {"cache_salt": content_hash(request.cache_scope)} if request.cache_scope else {}
 
 
 def require_room(request: TokenRequest, context_length: int | None) -> None:
-    """Past its context a model writes nonsense, and some servers trim the prompt or the cap instead."""
+    """Raise if the prompt and `max_tokens` do not fit the context.
+
+    Past its context a model writes nonsense, and some servers silently trim the prompt or the cap instead.
+    """
     n_prompt = len(request.prompt_ids)
     if context_length is not None and n_prompt + request.max_tokens > context_length:
         raise EngineError(

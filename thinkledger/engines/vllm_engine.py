@@ -40,7 +40,9 @@ _OWN_FLAGS = {
     "revision": "--revision",
     "trust_remote_code": "--trust-remote-code",
 }
-"""Prompts are made here, and must be made for the model that vLLM loads."""
+"""vLLM arguments that must be set by our own flags, because prompts are made here and must be made for the
+model that vLLM loads.
+"""
 _CAPACITY_OPTIONS = frozenset(
     {
         "async_scheduling", "block_size", "compilation_config", "cpu_offload_gb", "data_parallel_size",
@@ -50,7 +52,9 @@ _CAPACITY_OPTIONS = frozenset(
         "pipeline_parallel_size", "tensor_parallel_size",
     }
 )  # fmt: skip
-"""These say where and how fast a model runs, so a run may go on with others. Any other one is identity."""
+"""Options that affect only where and how fast a model runs, so a run may resume with other values. Every
+other option is part of the run's identity.
+"""
 
 
 @dataclasses.dataclass
@@ -189,7 +193,9 @@ class VllmEngine(Pretrained):
 
 @contextmanager
 def _main_hidden() -> Iterator[None]:
-    """A spawned process runs the caller's script again, and with it the sweep, unless that has a guard."""
+    """Hide `__main__` while vLLM spawns processes, which would rerun an unguarded script and with it the
+    sweep.
+    """
     main = sys.modules["__main__"]
     sys.modules["__main__"] = ModuleType("__main__")
     try:
@@ -200,7 +206,9 @@ def _main_hidden() -> Iterator[None]:
 
 @contextmanager
 def _stdout_to_stderr() -> Iterator[None]:
-    """Also at the descriptor, where vLLM's native libraries and the processes that it starts write."""
+    """Send stdout to stderr. The file descriptor is redirected too, for vLLM's native code and
+    subprocesses.
+    """
     sys.stdout.flush()
     saved = os.dup(1)
     os.dup2(2, 1)

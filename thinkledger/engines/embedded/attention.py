@@ -21,16 +21,20 @@ FAMILIES = frozenset(
     """cohere2 exaone4 gemma gemma2 gemma3_text glm4 gpt2 gpt_neox granite llama ministral mistral mixtral
     olmo2 olmo3 phi phi3 qwen2 qwen3 qwen3_moe smollm3 starcoder2""".split()  # noqa: SIM905
 )
-"""Model types whose tokens meet only in this function. A test compares each with `generate`."""
+"""Model types in which tokens affect each other only through this attention function. A test compares each
+with `generate`.
+"""
 
 # What is gathered at once should stay in a processor's cache; a GPU prefers few, large kernels.
 _BLOCK_BYTES_CPU, _BLOCK_BYTES_GPU = 2**22, 2**29
 _LEAST_LOOP_BYTES = 2**27
-"""Compiling the loops takes seconds, which a step that reads less of the cache would not win back."""
+"""The compiled CPU loops are used only for a step that reads at least this much of the cache. Compiling them
+takes seconds, which a smaller step would not win back.
+"""
 
 
 def slot_shape(config: Any) -> tuple[int, int, int]:
-    """Of one token in one layer: [key or value, heads, width]."""
+    """The shape of one token's cache entry in one layer: [2 (key and value), heads, width]."""
     n_heads = getattr(config, "num_key_value_heads", None) or config.num_attention_heads
     width = getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads
     return 2, n_heads, width

@@ -68,7 +68,10 @@ class _Shape(NamedTuple):
 
 @cache
 def _loop(shape: _Shape, write: Callable[["_Body", int], None]) -> Callable[..., None]:
-    """`vectors` is [rows, query heads, width], and `weights` is [rows, query heads, slots]."""
+    """Compile a loop that runs `write`'s instructions over every slot of every row.
+
+    The loop's `vectors` is [rows, query heads, width], and its `weights` is [rows, query heads, slots].
+    """
     slot_bytes = 2 * shape.half_slot_bytes
 
     def write_body(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
@@ -93,7 +96,7 @@ def _loop(shape: _Shape, write: Callable[["_Body", int], None]) -> Callable[...,
 
     n_threads = torch.get_num_threads()
     numba.set_num_threads(min(n_threads, numba.config.NUMBA_NUM_THREADS))
-    # The two share OpenMP, whose count of threads numba sets to its own as it starts.
+    # torch and numba share OpenMP, and numba overwrites its thread count as it starts. So set torch's again.
     torch.set_num_threads(n_threads)
     compiled: Callable[..., None] = numba.njit(every_slot, parallel=True)
     return compiled
@@ -114,7 +117,7 @@ class _Body:
         self._vector = ir.VectorType(_FLOAT, _LANES)
 
     def prefetch(self, head: int) -> None:
-        """Slots lie apart, so the processor cannot guess which come next."""
+        """Prefetch this head of the next slots. They are scattered, so the processor cannot guess them."""
         head_bytes = self._shape.width * self._shape.itemsize
         for slot, line in product(self._later, range(0, head_bytes, _CACHE_LINE_BYTES)):
             self._call(
@@ -152,7 +155,9 @@ class _Body:
                 )
 
     def _lane_sums(self, vectors: list[Any]) -> Any:
-        """One vector with the sum of each, by adding neighbouring lanes again and again."""
+        """One vector that holds the sum of each of `vectors`, made by repeatedly adding
+        neighbouring lanes.
+        """
         while len(vectors) > 1 or vectors[0].type.count > _SLOTS_AT_ONCE:
             count = vectors[0].type.count
             pairs = zip(vectors[::2], vectors[1::2] or vectors, strict=True)
@@ -168,7 +173,7 @@ class _Body:
         return range(head * self._shape.n_groups, (head + 1) * self._shape.n_groups)
 
     def _stored(self, head: int, start: int) -> list[Any]:
-        """Of each slot, as float32."""
+        """Load one vector of this head's keys or values from each slot, as float32."""
         builder, shape = self._builder, self._shape
         addresses = [self._at(slot, (head * shape.width + start) * shape.itemsize) for slot in self._slots]
         if shape.itemsize == 4:
@@ -179,7 +184,7 @@ class _Body:
         return [builder.bitcast(builder.shl(half, wide([16] * _LANES)), self._vector) for half in halves]
 
     def _weight(self, query: int, slot: int) -> Any:
-        """In every lane."""
+        """Load one attention weight, and copy it into every lane of a vector."""
         weight = self._builder.load(self._weight_at(query, slot), typ=_FLOAT)
         first = self._builder.insert_element(self._vector(None), weight, _INT(0))
         return self._builder.shuffle_vector(first, first, ir.VectorType(_INT, _LANES)(None))

@@ -33,7 +33,9 @@ _DTYPES = ("float32", "bfloat16", "float16")
 _LEAST_HOST_CACHE_BYTES = 2**31
 _GPU_CACHE_SHARE = 0.6
 _KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
-"""Without cuDNN's attention, which plans anew for each shape. Ours change at every step."""
+"""The attention kernels to allow. cuDNN's is left out: it plans anew for each shape, and ours change at every
+step.
+"""
 _READS_PADDING = frozenset({"rwkv", "xlstm", "recurrent_gemma"})
 
 _log = logging.getLogger(__name__)
@@ -136,6 +138,6 @@ def _caps_attention(config: Any) -> bool:
 
 
 def _rotates_by_length(config: Any) -> bool:
-    """Such position encodings change for a whole batch with its longest sequence."""
+    """Whether the position encoding depends on length, and so changes with a batch's longest sequence."""
     rope = str(getattr(config, "rope_parameters", None))
     return "dynamic" in rope or "longrope" in rope

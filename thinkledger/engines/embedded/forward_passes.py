@@ -9,7 +9,9 @@ from thinkledger.engines.interface import Finish, TokenCompletion, TokenRequest
 
 PROMPT_TOKENS_PER_STEP = 512
 _ADMITTED_SHARE = 0.8
-"""The rest of the cache keeps finished traces until their forks are admitted."""
+"""Running sequences may reserve this share of the cache. The rest keeps finished traces until their forks are
+admitted.
+"""
 
 
 @dataclass(eq=False)
@@ -39,7 +41,7 @@ class Decoding:
 
 @dataclass(frozen=True)
 class RowSpan:
-    """Rows of a step that are the last tokens of `path`."""
+    """One sequence's rows in a step. They are the last tokens of its `path`."""
 
     rows: range
     path: "array[int]"
@@ -55,7 +57,9 @@ class ForwardPass:
     spans: list[RowSpan] = field(default_factory=list)
     next_token_rows: dict[Decoding, int] = field(default_factory=dict)
     known_tokens: dict[Decoding, tuple[int, float]] = field(default_factory=dict)
-    """Of greedy sequences that follow another, as one method's trace may follow another method's."""
+    """Next tokens that need no computing, with their log-probabilities, because another greedy sequence has
+    already taken the same path. One method's trace may repeat another's in this way.
+    """
     n_prompt_tokens: int = 0
 
 
@@ -67,7 +71,9 @@ class PassPlanner:
         self._batch_size = batch_size
 
     def add(self, generation: Decoding) -> None:
-        """What continues a sequence that has just stopped goes first, before new ones push it out."""
+        """Queue a sequence. One that continues a sequence that has just stopped goes to the front, so that it
+        runs before new ones evict its prefix from the cache.
+        """
         path = self.tree.cached_prefix(generation.request.cache_scope, generation.request.prompt_ids)
         if self.tree.count_held(path) < len(path) and 2 * len(path) > generation.length:
             self.waiting.appendleft(generation)
@@ -88,7 +94,10 @@ class PassPlanner:
         self.tree.release(generation.path)
 
     def _fits(self, candidate: Decoding) -> bool:
-        """Room is promised to the end of a request, so none is ever put back and computed twice."""
+        """Whether the batch and the cache have room for `candidate`.
+
+        Room is reserved up to each request's `max_tokens`, so no request is ever evicted and computed twice.
+        """
         if not self.running:
             return True
         if len(self.running) >= self._batch_size:
@@ -100,7 +109,9 @@ class PassPlanner:
         return self.tree.n_held + promised + needed <= _ADMITTED_SHARE * self.tree.n_slots
 
     def _advance(self, generation: Decoding, step: ForwardPass) -> None:
-        """A slot that an earlier sequence fills in this same step counts as cached."""
+        """Add a sequence's uncached tokens to `step`. A slot that an earlier sequence fills in this same step
+        counts as cached.
+        """
         prompt, path, first_row = generation.request.prompt_ids, generation.path, len(step.tokens)
         for position in range(len(path), generation.length):
             in_prompt = position < len(prompt)

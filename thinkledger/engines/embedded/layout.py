@@ -19,7 +19,7 @@ _MOST_SCORES = 2**23
 
 @dataclass(frozen=True)
 class Block:
-    """Families of equally many rows, their keys padded to one length."""
+    """Families with the same number of rows, with their keys padded to one length."""
 
     rows: Indices
     """[families, rows]"""
@@ -38,7 +38,10 @@ class _Family:
         self.n_rows, self.n_keys = len(trunk.rows), len(trunk.path)
 
     def adopt(self, span: RowSpan) -> bool:
-        """Only while the keys that rows may not see cost less than reading the shared ones again."""
+        """Add `span` to the family if it shares enough of the trunk, and return whether it was added.
+
+        That pays only while the masked keys cost less than reading the shared ones again.
+        """
         n_rows, length = self.n_rows + len(span.rows), len(span.path)
         probe = length * 3 // 4
         if span.path[probe] != self._trunk[probe] or self.n_keys > 2 * len(self._trunk) or n_rows > 64:

@@ -37,9 +37,10 @@ def _multiply(packed: torch.Tensor, bias: torch.Tensor | None, rows: torch.Tenso
 
 
 def _multiply_widened(weight: torch.Tensor, bias: torch.Tensor | None, rows: torch.Tensor) -> torch.Tensor:
-    """For a processor without bfloat16 products, where torch's own take as long for each further row.
+    """A bfloat16 linear layer computed in float32, for a processor without bfloat16 instructions.
 
-    The weights become float32 a block at a time, which stays in the processor's cache.
+    There, torch's own product gains nothing from batching rows. The weights are converted a block at a time,
+    so that each block stays in the processor's cache.
     """
     if rows.shape[:-1].numel() <= _FEW_ROWS:
         return torch.nn.functional.linear(rows, weight, bias)

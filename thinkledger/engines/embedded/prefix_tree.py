@@ -9,7 +9,7 @@ from collections import OrderedDict
 from collections.abc import Sequence
 
 Parent = int | str
-"""A slot or, for a first token, the scope."""
+"""A token's parent: the slot of the token before it or, for a first token, the cache scope."""
 
 
 class PrefixTree:
@@ -27,7 +27,7 @@ class PrefixTree:
         return len(self._holders)
 
     def hold(self, parent: Parent, token: int) -> tuple[int, bool]:
-        """The token's slot, and whether it is new and must be computed."""
+        """Take a hold on the token's slot. Returns the slot, and whether it is new and must be computed."""
         slot = self._children.get((parent, token))
         is_new = slot is None
         if slot is None:
@@ -45,7 +45,7 @@ class PrefixTree:
                 self._idle[slot] = None
 
     def cached_prefix(self, scope: str, tokens: Sequence[int]) -> list[int]:
-        """The slots of as many of the first tokens as are there."""
+        """The slots of the longest prefix of `tokens` that is in the cache."""
         path: list[int] = []
         for token in tokens:
             slot = self._children.get((path[-1] if path else scope, token))

@@ -26,7 +26,7 @@ def choose_tokens(logits: torch.Tensor, draws: list[tuple[Sampling, int]]) -> li
 
 
 def _draw(logits: torch.Tensor, draws: list[tuple[Sampling, int]]) -> torch.Tensor:
-    """All rows together, since reading a result back makes the host wait for a GPU."""
+    """Sample one token for each row. All rows go together, since each result read back waits for the GPU."""
     temperatures = logits.new_tensor([[sampling.temperature] for sampling, _ in draws])
     top_p = logits.new_tensor([sampling.top_p for sampling, _ in draws])
     probabilities = (logits / temperatures).softmax(-1)

@@ -49,7 +49,7 @@ class TreeDecoder:
         return finished
 
     def _make_room_for(self, generation: Decoding) -> None:
-        """The cache outgrows its limit only where a single sequence needs it to."""
+        """Allocate the cache if need be. It grows past its limit only if this one sequence would not fit."""
         n_slots = self._scheduler.tree.n_slots
         if generation.most_slots > n_slots:
             n_slots = generation.most_slots * 3 // 2
@@ -65,7 +65,7 @@ class TreeDecoder:
         return dict(zip(step.next_token_rows, choose_tokens(self._forward(step), draws), strict=True))
 
     def _forward(self, step: ForwardPass) -> torch.Tensor:
-        """[sequences that need a token, vocabulary]"""
+        """Run the model, and return the logits as [sequences that need a token, vocabulary]."""
         rows = torch.tensor(list(step.next_token_rows.values()) or [0], device=self._device)
         logits = self._model(
             input_ids=torch.tensor([step.tokens], device=self._device),

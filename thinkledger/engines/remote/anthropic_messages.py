@@ -116,12 +116,14 @@ class AnthropicMessages(ChatService):
 
 
 def _turns(messages: Sequence[Message]) -> list[Fields]:
-    """Tool results are the user's, and all results of one turn go into one message."""
+    """The messages as Anthropic's turns. Tool results get the user's role, and those of one turn share a
+    message.
+    """
     turns: list[Fields] = []
     uses: Counter[str] = Counter()
 
     def call_id(given: str) -> str:
-        """Logs repeat ids, and use characters in them that Anthropic refuses."""
+        """A unique id that Anthropic accepts. Logs repeat ids, and use characters that it refuses."""
         plain = re.sub(r"[^\w-]", "_", given, flags=re.ASCII) or "call"
         return f"{plain}-{uses[given]}" if uses[given] > 1 else plain
 

@@ -1,4 +1,6 @@
-"""The few fields of an app's request that the gateway sets. All others pass untouched."""
+"""Setting an option's fields in a request that the user's app sends through the gateway. Other fields pass
+untouched.
+"""
 
 from typing import Any
 
@@ -17,7 +19,9 @@ _NESTED_THINKING_FIELDS = {
 
 
 def app_fields(spec: EngineSpec, request: ChatRequest) -> Fields:
-    """What an option changes in a call to the API that `spec` names. To deploy it, make the same change."""
+    """The fields that an option sets in a call to the API that `spec` names. To deploy it, set the same
+    fields.
+    """
     fields = {"model": spec.model} | option_fields(spec)
     if request.sampling:
         fields["temperature"] = request.sampling.temperature
@@ -29,7 +33,10 @@ def app_fields(spec: EngineSpec, request: ChatRequest) -> Fields:
 
 
 def with_option(body: Fields, spec: EngineSpec, request: ChatRequest) -> Fields:
-    """The app's own budget goes, since a service may prefer it to ours, or refuse to get both."""
+    """The app's request body with the option's fields set.
+
+    The app's own budget is removed, since a service may prefer it to ours, or refuse to get both.
+    """
     kept = _without(body, CAP_FIELDS if output_cap(request) else ())
     if request.control != "cap":
         kept = _without(kept, _THINKING_FIELDS)

@@ -47,7 +47,7 @@ class ChatCompletions(ChatService):
                 tokens = (choice.get("logprobs") or {}).get("content") or ()
                 logprobs += [{"logprob": token.get("logprob")} for token in tokens]
                 reason = _stop_reason(choice) or reason
-            # The counts come after the reason, so a stream can also break between the two.
+            # The token counts come after the finish reason, so a stream can also break between the two.
             is_closed |= event is END_OF_STREAM or bool(reason and event.get("usage"))
         if not (reason and is_closed):
             raise Hiccup(BROKEN_STREAM)
@@ -86,7 +86,10 @@ def _reasoning_of(message: Fields) -> str:
 
 
 def _add_to_call(calls: list[Fields], piece: Fields) -> None:
-    """Pieces of one call share an index. Gemini gives none, or the same to all, and sends each call whole."""
+    """Add a streamed piece to its tool call in `calls`, or start a new call.
+
+    Pieces of one call share an index. Gemini gives no index, or the same to all, and sends each call whole.
+    """
     index, identifier, function = piece.get("index"), piece.get("id"), piece.get("function") or {}
     call = next((one for one in reversed(calls) if one["index"] == index), None)
     starts_another = function.get("name") and (

@@ -15,7 +15,7 @@ _FINISHED = (
     "stop", "end", "end_turn", "stop_sequence", "eos", "eos_token", "complete", "completed", "tool_calls",
     "tool_use", "function_call",
 )  # fmt: skip
-"""The model ended its own turn. A reply that ends for any other reason has been cut off."""
+"""Stop reasons that mean that the model ended its own turn. With any other, the reply has been cut off."""
 _FAILED = ("error", "abort", "insufficient_system_resource", "failed", "cancelled", "in_progress", "queued")
 _FILTERED = ("content_filter", "refusal", "safety", "prohibited_content", "recitation")
 BROKEN_STREAM = "its stream ended before the reply did"
@@ -31,7 +31,10 @@ def completion_of(
     declined: str | None = None,
     logprobs: Iterable[Mapping[str, Any]] = (),
 ) -> ChatCompletion:
-    """`declined` is the model's own refusal. A whole body that gives no `stop_reason` has finished."""
+    """Build a completion from a reply's parts. Raises `Hiccup` if the reply failed or is empty.
+
+    `declined` is the model's own refusal. A whole reply without a `stop_reason` counts as finished.
+    """
     reason = (stop_reason or "stop").lower()
     if reason in _FAILED:
         raise Hiccup(f"it gave the request up ({reason})")
@@ -54,13 +57,15 @@ def completion_of(
 
 
 def tool_call(identifier: str | None, name: str, arguments: Any) -> Fields:
-    """In OpenAI's chat form. Arguments that came as text stay as the model wrote them, JSON or not."""
+    """A tool call in OpenAI's chat form. Arguments that came as text stay as the model wrote them, JSON or
+    not.
+    """
     text = arguments if isinstance(arguments, str) else json.dumps(arguments or {}, ensure_ascii=False)
     return {"id": identifier or "", "type": "function", "function": {"name": name, "arguments": text or "{}"}}
 
 
 def text_of(content: Any, kind: str = "text") -> str:
-    """Content is a string, or a list of typed parts."""
+    """The text of `content`, which is a string or a list of typed parts. Only parts of type `kind` count."""
     if isinstance(content, list):
         return "".join(part["text"] for part in content if part.get("type") == kind)
     return content if isinstance(content, str) else ""

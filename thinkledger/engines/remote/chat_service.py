@@ -1,4 +1,6 @@
-"""What the three chat APIs have in common: a request is worded, streamed, read, and reworded if refused."""
+"""What the three chat APIs share: building a request, reading its stream, and resending it without a field
+that was refused.
+"""
 
 import re
 from abc import abstractmethod
@@ -45,9 +47,11 @@ _REFUSED_FIELDS = {
     "stream_options": "stream_options|include_usage",
     "stream": r"\bstream(ing)?\b",
 }
-"""Refusals that say how the same request must be worded. The first that changes the request is heeded."""
+"""For each field, a pattern of the error in which a service refuses it. The request is sent again with the
+first matching change that alters it.
+"""
 _TAKES_NO_TEMPERATURE = re.compile(r"o\d(-.*)?|gpt-5(-mini|-nano|-pro|-codex)?(-[\d-]+)?")
-"""Known to refuse it at every effort. Of any other model, its first refusal tells."""
+"""Models known to refuse a temperature at every effort. For any other model, its first refusal shows that."""
 _OUT_OF_TOKENS = re.compile("output limit was reached", re.IGNORECASE)
 _REMEDIES = {
     "Context size has been exceeded": "Its slots share one cache: lower --batch-size.",
@@ -89,11 +93,12 @@ class ChatService(RemoteEngine[ChatRequest, ChatCompletion]):
 
     @abstractmethod
     def prompt_fields(self, request: ChatRequest) -> Fields:
-        """The messages, the tools and the form of the answer, and how the stream is asked for."""
+        """The request's fields for the messages, the tools, the response format and any streaming options."""
 
     @abstractmethod
     def join(self, events: Iterator[Fields], saw_answer: Callable[[str], None]) -> Fields:
-        """The reply as it would be without a stream, but for its usage. Raises `Hiccup` if it is not whole.
+        """Join a stream's events into the reply that would have come without streaming, except for its usage.
+        Raises `Hiccup` if the stream is incomplete.
 
         `saw_answer` is given each piece of the answer, or of a tool call, as it arrives.
         """
@@ -163,7 +168,9 @@ class ChatService(RemoteEngine[ChatRequest, ChatCompletion]):
         return body if "stream" in refused else body | {"stream": True}
 
     def _named_fields(self, refusal: Refusal) -> list[str]:
-        """A temperature that the user gave is never left out."""
+        """The fields that the refusal objects to and that may be left out. A user's own temperature never
+        may.
+        """
         said = refusal.said if refusal.status in (400, 422) else ""
         return [
             name
@@ -176,7 +183,9 @@ class ChatService(RemoteEngine[ChatRequest, ChatCompletion]):
         return set(self.info.environment.get("refused_fields", ()))
 
     def _leave_out(self, name: str) -> None:
-        """In the environment, which the run keeps."""
+        """Leave this field out of later requests. That is noted in the environment, which is stored with the
+        run.
+        """
         with self.info_lock:
             refused = sorted(self._refused_fields() | {name})
             self.info = replace(self.info, environment={**self.info.environment, "refused_fields": refused})
@@ -187,7 +196,11 @@ def cannot_carry(api: str, what: str) -> EngineError:
 
 
 def _as_attempt(refusal: Refusal, request: ChatRequest) -> ChatCompletion | None:
-    """Two errors are about one prompt and not about the sweep: a filter's, and GPT-5's for a used-up cap."""
+    """The completion to record if the error concerns only this prompt, or None if it concerns the sweep.
+
+    There are two cases: the prompt was filtered or too long, or the cap was used up, which is an error to
+    GPT-5.
+    """
     if refusal.status == 400 and _OUT_OF_TOKENS.search(refusal.said):
         return ChatCompletion("", "", "length", None, output_cap(request), None)
     if refusal.is_about_the_prompt(output_cap(request)):
@@ -196,7 +209,10 @@ def _as_attempt(refusal: Refusal, request: ChatRequest) -> ChatCompletion | None
 
 
 def _used_whole_cap(completion: ChatCompletion, request: ChatRequest) -> bool:
-    """Some services leave the thinking out of the cap. One that went past the cap has not cut the reply."""
+    """Whether the reply's tokens equal its cap, with or without the thinking, which some services do not cap.
+
+    A reply that went past the cap was not cut off by it.
+    """
     cap, tokens = output_cap(request), completion.output_tokens
     if tokens is None or completion.refusal:
         return False

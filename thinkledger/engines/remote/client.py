@@ -26,7 +26,7 @@ Join = Callable[[Iterator[Fields], float], Fields]
 
 END_OF_STREAM = {"type": "[DONE]"}
 STAND_IN_KEY = "EMPTY"
-"""Given no key, a maker's SDK would look for one on this machine. This one is never sent."""
+"""A placeholder key, which is never sent. Given no key, a maker's SDK would look for one on this machine."""
 _TIMEOUT_SECONDS = 3600
 _CONNECT_SECONDS = 15
 _PATIENCE_SECONDS_PER_RETRY = 120
@@ -42,7 +42,8 @@ _PROTOCOL_HEADERS = (
 )
 _TURNED_AWAY = (409, 429, 503, 529)
 """Statuses that say that the work was never begun. After any other fault, it may have been billed."""
-# The last is llama.cpp's, whose slots have overfilled the cache that they share.
+# Errors that a retry will not cure. The last is llama.cpp's, when its slots have overfilled the cache that
+# they share.
 _LASTING = re.compile("insufficient_quota|Request too large for|Context size has been exceeded")
 _backoff = tenacity.wait_exponential(multiplier=0.5, max=60) + tenacity.wait_random(0, 0.25)
 
@@ -59,7 +60,7 @@ class Refusal(EngineError):
         self.may_be_billed = may_be_billed
 
     def is_about_the_prompt(self, output_cap: int | None = None) -> bool:
-        """This one prompt was stopped, so the others may pass.
+        """Whether the refusal concerns only this prompt, so that the others may still pass.
 
         A cap that takes most of the context would stop them all, and is the sweep's fault.
         """
@@ -72,7 +73,7 @@ class Refusal(EngineError):
 
 
 class Hiccup(Exception):
-    """Another try may work."""
+    """A passing failure: another try may work."""
 
     def __init__(self, message: str, may_be_billed: bool = True) -> None:
         super().__init__(message)
@@ -86,7 +87,7 @@ class _RateLimited(Exception):
 
 
 class Client:
-    """Safe to call from several threads."""
+    """An HTTP client for one server, with pacing and retries. It is safe to call from several threads."""
 
     def __init__(self, spec: EngineSpec) -> None:
         self.url = parse_address(spec.base_url or "")
@@ -122,7 +123,10 @@ class Client:
         count_lost_try: Callable[[], bool] = lambda: True,
         join: Join | None = None,
     ) -> tuple[Reply, float]:
-        """With the seconds of the try that was answered. `count_lost_try` is the request's `LostTry`."""
+        """Like `call`, but also returns the seconds of the successful try.
+
+        `count_lost_try` is the `LostTry` callback, bound to this request.
+        """
 
         def one_try() -> tuple[Reply, float]:
             try:
@@ -164,7 +168,10 @@ class Client:
         logging.getLogger("httpx2").removeFilter(self._wipe_log_record)
 
     def _prepare(self, request: httpx2.Request) -> None:
-        """An SDK adds headers from its own variables, which are meant for its maker's host alone."""
+        """Set the request's headers and query, and remove headers that this host must not get.
+
+        An SDK adds headers from its own environment variables, which are meant for its maker's host alone.
+        """
         for name in list(request.headers):
             is_stand_in = name in ("authorization", "x-api-key")
             if is_stand_in or not (self._is_at_home or name.startswith(_PROTOCOL_HEADERS)):
@@ -172,7 +179,7 @@ class Client:
         request.headers.update(self._headers)
         if self._query:
             request.url = request.url.copy_merge_params(self._query)
-        # Here, so that no reply's time holds an SDK's own start.
+        # The clock starts here, so that no reply's time includes an SDK's start-up.
         self._sent.at = time.perf_counter()
 
     def _sleep(self, seconds: float) -> None:
@@ -182,7 +189,10 @@ class Client:
     def _try_in_turn(
         self, path: str, body: Fields | None, read: Callable[[Any], Reply], join: Join | None
     ) -> tuple[Reply, float]:
-        """A rate limit uses up no retry: it is waited out for as long as the service answers anything."""
+        """Make one try when the pacer allows it, and repeat it after a rate limit.
+
+        A rate limit uses up no retry: it is waited out for as long as the service answers any request.
+        """
         started_at, prompt_tokens = time.monotonic(), text_length(body) / 4
         backoff_seconds = 0.1
         while True:
@@ -300,7 +310,7 @@ class Client:
         return keys.wiped(text, self._secrets)
 
     def _wipe_log_record(self, record: logging.LogRecord) -> bool:
-        """The HTTP library logs each address whole."""
+        """Wipe secrets from a log record, because the HTTP library logs each address in full."""
         record.msg, record.args = self._wiped(record.getMessage()), ()
         return True
 
@@ -318,14 +328,17 @@ def connection_settings(spec: EngineSpec) -> dict[str, Any]:
 
 
 def versioned_path(spec: EngineSpec) -> str:
-    """What comes before a route such as /chat/completions. People often leave the /v1 out."""
+    """The path before a route such as /chat/completions. It adds /v1, which people often leave out."""
     path = parse_address(keys.base_url_of(spec) or "").path.rstrip("/")
     is_versioned = "api-version" in keys.request_query(spec) or re.search(r"/v\d", path)
     return path if is_versioned else f"{path}/v1"
 
 
 def parse_address(base_url: str) -> httpx2.URL:
-    """Without its login and query. The messages do not repeat the address, since it may hold a password."""
+    """Parse the address, and drop its login, its query and any route at its end.
+
+    An invalid address is not repeated in the error, since it may hold a password.
+    """
     try:
         url = httpx2.URL(base_url.strip())
     except httpx2.InvalidURL:
@@ -352,7 +365,10 @@ def _error_in(text: str) -> Fields:
 
 
 def _status_inside(detail: Fields, said: str) -> int:
-    """A stream has sent its 200 before anything goes wrong, and OpenRouter sends one anyway."""
+    """The real status of an error that came inside a 200 response.
+
+    A stream has sent its 200 before anything goes wrong, and OpenRouter sends a 200 even with an error.
+    """
     if isinstance(code := detail.get("code"), int):
         return code
     is_invalid = detail.get("type") == "invalid_request_error"

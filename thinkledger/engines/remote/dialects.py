@@ -1,4 +1,4 @@
-"""The servers that take and return token ids, each in its own words.
+"""The APIs of the servers that take and return token ids: vLLM, SGLang and llama.cpp.
 
 Every sampling value is sent, because a server fills what is missing from the model's or its own defaults.
 """
@@ -18,7 +18,9 @@ from thinkledger.engines.token_requests import scope_salt
 from thinkledger.schema.errors import unknown_name
 
 _LEAST_LOGPROB = -100.0
-"""Servers write a probability of 0 as anything from -9999 down, which would swamp a mean."""
+"""Log-probabilities are raised to this floor. Servers write a probability of 0 as -9999 or less, which would
+swamp a mean.
+"""
 
 
 class Served(NamedTuple):
@@ -49,7 +51,7 @@ class Stretch(NamedTuple):
 
 
 class OpenAIStyle:
-    """vLLM and SGLang."""
+    """The API of vLLM and SGLang."""
 
     def __init__(
         self, client: Client, root: str, model: str, cards: list[Fields], context_length: int | None
@@ -105,7 +107,8 @@ class OpenAIStyle:
                 f"{self._root}/v1/completions", body, lambda reply: self._read(reply, request), count_lost_try
             )
         except Refusal as refusal:
-            # A server can be started without them, and speculative decoding may rule them out.
+            # Try again without log-probabilities. A server can be started without them, and speculative
+            # decoding may rule them out.
             if "logprobs" in extra or "logprobs" not in body or "logprob" not in refusal.said.lower():
                 raise
             self._gives_logprobs = False
@@ -143,7 +146,7 @@ class OpenAIStyle:
 
 
 class LlamaCpp:
-    """Its own `/completion`, since its `/v1/completions` returns no ids."""
+    """llama.cpp's API. Its own `/completion` is used, since its `/v1/completions` returns no token ids."""
 
     def __init__(
         self, client: Client, root: str, model: str, cards: list[Fields], properties: Fields
@@ -164,7 +167,8 @@ class LlamaCpp:
 
     def render(self, messages: Sequence[Message], variables: Fields) -> tuple[int, ...]:
         turns = messages
-        # It would go on with a last assistant message. A further turn closes that, but drops its thinking.
+        # llama.cpp would continue a last assistant message, so render the template here if possible.
+        # Otherwise add a further turn, which closes that message but drops its thinking.
         if ends_with_own_turn(messages):
             if template := self.served.chat_template:
                 tokens = {"bos_token": self._start_text or "", "eos_token": self.served.end_text}
@@ -232,7 +236,10 @@ class LlamaCpp:
 
 
 def recognise(client: Client, model: str) -> OpenAIStyle | LlamaCpp:
-    """Only /tokenize has to answer: a proxy may pass on none of the pages that describe a server."""
+    """Find out which kind of server this is, and return its dialect.
+
+    Only /tokenize has to answer, because a proxy may pass on none of the pages that describe a server.
+    """
     root = client.url.path.rstrip("/").removesuffix("/v1")
     cards = client.call_if_offered(f"{root}/v1/models", lambda reply: list(map(dict, reply["data"]))) or []
     owners, properties = {card.get("owned_by") for card in cards}, {}

@@ -11,7 +11,9 @@ _ABOUT_THE_REPLY = ("model", "modelVersion", "system_fingerprint", "service_tier
 
 
 class Metered(NamedTuple):
-    """The fields mean what those of a `ChatCompletion` do. None is what the reply does not say."""
+    """What a reply says that it used. Fields are as in `ChatCompletion`, and None where the reply
+    is silent.
+    """
 
     prompt_tokens: int | None
     output_tokens: int | None
@@ -38,7 +40,9 @@ def meter_reply(reply: Mapping[str, Any]) -> Metered:
 
 
 def meter_stream(events: Iterable[Mapping[str, Any]]) -> Metered:
-    """From the JSON of each event. A stream that broke before its last counts has no `output_tokens`."""
+    """What a streamed reply used, from its events' JSON. `output_tokens` is None if it broke before the
+    counts.
+    """
     facts: dict[str, Any] = {}
     for event in events:
         gather_facts(facts, event)
@@ -54,7 +58,7 @@ def gather_facts(facts: dict[str, Any], event: Mapping[str, Any]) -> None:
     if usage := part.get("usage") or (event.get("x_groq") or {}).get("usage"):
         counts = {name: value for name, value in usage.items() if value is not None}
         if event.get("type") == "message_start":
-            counts.pop("output_tokens", None)  # Only the first few, so far.
+            counts.pop("output_tokens", None)  # This early count is incomplete.
         facts["usage"] = facts.get("usage", {}) | counts
 
 

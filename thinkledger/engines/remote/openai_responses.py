@@ -57,7 +57,9 @@ class OpenAIResponses(ChatService):
         return {name: value for name, value in fields.items() if value} | {"store": store}
 
     def join(self, events: Iterator[Fields], saw_answer: Callable[[str], None]) -> Fields:
-        """The last event holds the whole reply, though some servers leave its items out there."""
+        """Take the reply from the last event. If a server leaves the items out there, use the
+        streamed ones.
+        """
         reply, items, phase = None, [], None
         for event in events:
             if event.get("type") == "response.output_item.added":
@@ -105,7 +107,7 @@ class OpenAIResponses(ChatService):
 
 
 def _items(message: Message) -> Iterator[Fields]:
-    """Tool calls and their results are items of their own, beside the messages."""
+    """A message as this API's input items. Tool calls and their results are items of their own."""
     parts = content_parts(message)
     is_text = all(part["type"] == "text" for part in parts)
     content = text_of(parts) if is_text else [_part(part) for part in parts]
@@ -128,7 +130,9 @@ def _part(part: Fields) -> Fields:
 
 
 def _tool(tool: Mapping[str, Any]) -> Fields:
-    """This API would make a function strict unasked, which chat completions does not."""
+    """A tool in this API's form. `strict` defaults to False as in chat completions; this API's default is
+    True.
+    """
     defaults = {"strict": False, "parameters": None} if tool.get("type") == "function" else {}
     return defaults | _flattened(tool)
 
@@ -141,6 +145,6 @@ def _tool_choice(choice: str | Mapping[str, Any]) -> str | Fields:
 
 
 def _flattened(typed: Mapping[str, Any]) -> Fields:
-    """Chat completions nests a thing's fields under the name of its type, and this API does not."""
+    """Lift the fields that chat completions nests under a type's name to the top level, as this API wants."""
     kind = typed.get("type", "")
     return {name: value for name, value in typed.items() if name != kind} | dict(typed.get(kind) or {})

@@ -21,7 +21,8 @@ _LIMIT_HEADERS = {
     "anthropic-ratelimit-input-tokens-{}": "tokens",
     "anthropic-ratelimit-output-tokens-{}": "requests",
 }
-"""Each has a `limit`, what is `remaining` and a `reset`. The value is what a request takes from it.
+"""Patterns of rate-limit headers, where {} is `limit`, `remaining` or `reset`, each with the unit in which a
+request counts against that limit.
 
 A reply's length is not known in advance, so a limit on output holds requests back only once it is used up.
 """
@@ -41,11 +42,11 @@ class _Reading(NamedTuple):
     reset_seconds: float
     read_at: float
     sent: float
-    """Our own total, up to and with the request that this reply answers."""
+    """Our running total in this limit's unit, including the request that this reply answers."""
     refills_steadily: bool
 
     def wait_seconds(self, sent: float, cost: float) -> float:
-        """Until there is room for `cost` more, now that our total is `sent`."""
+        """Seconds until the limit has room for `cost` more, given that our running total is now `sent`."""
         missing = min(cost, self.size) + sent - self.sent - self.remaining
         if missing <= 0:
             return 0
@@ -66,7 +67,9 @@ class Pacer:
 
     @contextmanager
     def turn(self, prompt_tokens: float) -> Iterator[Totals]:
-        """Waits until a request may go, or the run has stopped. Pass what it gives to `observe`."""
+        """Wait until a request may be sent, or the run has stopped. Pass the totals that it yields to
+        `observe`.
+        """
         costs = {"requests": 1, "tokens": prompt_tokens}
         while True:
             with self._lock:
@@ -95,7 +98,8 @@ class Pacer:
                 last = self._readings.get(pattern)
                 if last and last.sent > totals[unit]:
                     continue
-                # The end of a fixed window only comes nearer. A bucket takes longer to fill as it empties.
+                # Tell a token bucket from a fixed window: a window's reset only comes nearer, while a bucket
+                # takes longer to refill as it empties.
                 is_bucket = last is not None and (
                     last.refills_steadily
                     or (remaining < last.remaining and reset_seconds > last.reset_seconds)
@@ -115,14 +119,18 @@ class Pacer:
         longest = self._paused_until - time.monotonic()
         for pattern, reading in self._readings.items():
             unit = _LIMIT_HEADERS[pattern]
-            # For a limit on a whole day, the request is sent, so that the service's refusal is shown.
+            # A very long wait, as for a daily limit, is skipped: the request is sent, so that the service's
+            # refusal is shown.
             if (wait := reading.wait_seconds(self._sent[unit], costs[unit])) <= LONGEST_PAUSE_SECONDS:
                 longest = max(longest, wait)
         return longest
 
 
 def asked_pause_seconds(headers: Mapping[str, str], body: str) -> float:
-    """Retry-After holds seconds or a date, OpenAI adds a finer header, and Gemini says it in the body."""
+    """The pause that the service asks for, in seconds, or 0.
+
+    Retry-After holds seconds or a date, OpenAI adds a header in milliseconds, and Gemini says it in the body.
+    """
     with suppress(KeyError, ValueError):
         return max(0.0, float(headers["retry-after-ms"]) / 1000)
     with suppress(KeyError, ValueError):
@@ -135,7 +143,10 @@ def asked_pause_seconds(headers: Mapping[str, str], body: str) -> float:
 
 
 def _seconds_until(reset: str) -> float:
-    """OpenAI writes `1m30s`, Anthropic a time of day, and others seconds, or a time since 1970."""
+    """Seconds until a limit resets, from its header.
+
+    OpenAI writes `1m30s`, Anthropic an ISO timestamp, and others seconds or a Unix time.
+    """
     if re.fullmatch(r"([\d.]+(ms|[smh]))+", reset):
         parts = re.findall(r"([\d.]+)(ms|[smh])", reset)
         return sum(float(number) * _UNIT_SECONDS[unit] for number, unit in parts)

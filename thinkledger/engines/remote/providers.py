@@ -37,12 +37,12 @@ class Provider:
     thinking_budget: Callable[[int], Fields] | None = None
     effort: Callable[[str], Fields] = lambda label: {"reasoning_effort": label}
     thinking_off: Fields | None = None
-    """For the effort `none` and a thinking budget of 0, where they are not sent like any other."""
+    """The fields that switch thinking off, if the effort `none` or a budget of 0 needs special ones."""
     cap_field: str = "max_tokens"
     takes_seed: bool = True
     needs_cap: bool = False
     is_self_hosted: bool = False
-    """It fills in the sampling values that are not sent, and takes variables for its chat template."""
+    """Such a server fills in the sampling values that are not sent, and takes chat template variables."""
 
 
 def _vllm_budget(tokens: int) -> Fields:
@@ -109,7 +109,7 @@ API_DIALECTS = {
         takes_seed=False,
     ),
 }
-"""By the kind of engine: a maker's own API is worded the same on every host."""
+"""The providers of engine kinds that speak a maker's own API, whose fields are the same on every host."""
 
 _MAKERS = {
     "claude-": ("anthropic", None),
@@ -132,9 +132,9 @@ def maker_spec(model: str) -> tuple[str, str | None] | None:
 
 
 def find_provider(host: str, name: object = None) -> Provider:
-    """By `name`, for a gateway that passes requests on, else by the host.
+    """The provider called `name`, as for a gateway that passes requests on, or else the one at `host`.
 
-    An object in the place of a name is OpenRouter's own request field `provider`.
+    A `name` that is a mapping is OpenRouter's own request field `provider`, and is ignored here.
     """
     if name is None or isinstance(name, Mapping):
         otherwise = _HOSTED if is_known_provider(host) else _SELF_HOSTED

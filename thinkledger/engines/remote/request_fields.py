@@ -1,4 +1,4 @@
-"""A budget in a service's own words. The engines send these fields and `recommend` prints them."""
+"""The request fields that set a budget at each service. Engines send them, and `recommend` prints them."""
 
 import re
 from collections.abc import Collection, Mapping
@@ -24,12 +24,14 @@ from thinkledger.schema.vocabulary import NATURAL, Budget
 
 NEWER_CAP_FIELD = "max_completion_tokens"
 _NEUTRAL_SAMPLING = {"top_p": 1, "top_k": -1, "min_p": 0, "repetition_penalty": 1}
-"""A self-hosted server would otherwise take these from the model's generation config, or its own defaults."""
+"""Values that leave sampling unchanged. They are sent because a self-hosted server would otherwise use the
+model's generation config, or its own defaults.
+"""
 _NOT_IN_THE_BODY = (TIMEOUT_OPTION, HEADERS_OPTION, QUERY_OPTION)
 
 
 def request_fields(spec: EngineSpec, request: ChatRequest, refused: Collection[str] = ()) -> Fields:
-    """The whole body but for the prompt. `refused` are fields that the service would not take."""
+    """The request's body without the prompt. `refused` names fields that the service would not take."""
     provider = provider_of(spec)
     cap_field = NEWER_CAP_FIELD if "max_tokens" in refused else provider.cap_field
     fields: Fields = {"model": spec.model}
@@ -81,7 +83,8 @@ def budget_fields(spec: EngineSpec, control: ChatControl, budget: Budget) -> Fie
 
 
 def deployed_fields(run: Run, budget: Budget) -> Fields | None:
-    """What asks for one sample of `run` at `budget`, without the seed, which each sample had its own of.
+    """The request fields that ask for one sample of `run` at `budget`. The seed is left out, since each
+    sample had its own.
 
     None for an imported run, and for a method that writes into the model's turn.
     """
@@ -123,7 +126,11 @@ def option_fields(spec: EngineSpec) -> Fields:
 
 
 def identity_options(options: Mapping[str, Any]) -> Fields:
-    """Without secrets, and without what only says how the measuring was done: its timeout, and flex."""
+    """The options that are part of a run's identity.
+
+    That leaves out secrets, and those that affect only how the run was measured: the timeout and the flex
+    tier.
+    """
     return {
         name: value
         for name, value in public_options(options).items()
@@ -132,7 +139,9 @@ def identity_options(options: Mapping[str, Any]) -> Fields:
 
 
 def merge_fields(base: Fields, changes: Fields) -> Fields:
-    """A user's `reasoning` or `extra_body` keeps its other keys when the budget goes into it."""
+    """Merge `changes` into `base` recursively, so that a user's `reasoning` or `extra_body` keeps its other
+    keys.
+    """
     merged = base | changes
     for name in base.keys() & changes.keys():
         if isinstance(base[name], dict) and isinstance(changes[name], dict):

@@ -83,7 +83,10 @@ class ServerEngine(RemoteEngine[TokenRequest, TokenCompletion]):
         require_room(request, self.info.context_length)
 
     def exchange(self, request: TokenRequest) -> tuple[TokenCompletion, Usage]:
-        """llama.cpp also stops where other tokens spell a stop token's text; then it is asked to go on."""
+        """Generate the completion, in several calls if need be.
+
+        llama.cpp also stops where other tokens spell a stop token's text, and is then asked to go on.
+        """
         stretches: list[Stretch] = []
         generated: tuple[int, ...] = ()
         stop_texts = [self.decode([token]) for token in sorted(request.stop_ids)]
@@ -106,7 +109,7 @@ class ServerEngine(RemoteEngine[TokenRequest, TokenCompletion]):
                 raise EngineError(f"{self.client.address} generated no token. Its log should say why.")
             stretches.append(stretch)
             generated += stretch.token_ids
-            # Here, and not on the sweep's own thread, where all other requests would wait for it.
+            # Fetch the tokens' texts here. On the sweep's own thread, all other requests would wait for it.
             self._texts.learn(stretch.token_ids)
             last = generated[-1]
             if stretch.ended_turn and last not in self._never_ends and _is_special(self.decode([last])):
@@ -117,7 +120,10 @@ class ServerEngine(RemoteEngine[TokenRequest, TokenCompletion]):
     def _finished(
         self, request: TokenRequest, generated: tuple[int, ...], last: Stretch
     ) -> tuple[int, Finish] | None:
-        """How many of the tokens count. Judged by them alone, since a server may ignore a stop or a cap."""
+        """How many of the tokens to keep and why the reply ended, or None if it must go on.
+
+        The tokens themselves are checked, since a server may ignore a stop or a cap.
+        """
         end_ids = frozenset() if request.ignore_end else self.end_ids
         for length, token in enumerate(generated[: request.max_tokens], 1):
             if token in end_ids or token in request.stop_ids:
@@ -141,7 +147,7 @@ class ServerEngine(RemoteEngine[TokenRequest, TokenCompletion]):
             raise templates.TemplateRefusal(str(refusal)) from None
 
     def _study_template(self, end_text: str) -> None:
-        """All that is asked of the server before a sweep, in few round trips."""
+        """Learn the template's system role, end tokens and date from the server, in few round trips."""
         samples = (SAMPLE_QUESTION, SAMPLE_EXCHANGE, templates.SYSTEM_SAMPLE, templates.TEMPLATE_SAMPLE)
         with ThreadPoolExecutor(len(samples) + 2) as threads:
             renderings = {repr(sample): threads.submit(self._render, sample) for sample in samples}
@@ -162,7 +168,8 @@ class ServerEngine(RemoteEngine[TokenRequest, TokenCompletion]):
             self.encode,
             lambda token: bool(_TEMPLATE_TOKEN.fullmatch(self.decode([token]))),
         )
-        # The date is changed in the text, so that must give the same tokens again.
+        # The date is replaced in the prompt's text, which is safe only if that text encodes to the same
+        # tokens again.
         question = shown(SAMPLE_QUESTION)
         self._prints_date = (
             templates.with_fixed_today(question, SAMPLE_QUESTION) != question
@@ -187,6 +194,9 @@ def _usage(stretches: Sequence[Stretch]) -> Usage:
 
 
 def _is_special(token_text: str) -> bool:
-    """A reply may stop on a token of ordinary text. Taken for an end, it would cut all later replies."""
+    """Whether a token looks like a special one, and so may be learnt as the end of a turn.
+
+    A reply may stop on a token of ordinary text. Taken for an end, that would cut all later replies short.
+    """
     text = token_text.strip()
     return not token_text or not text.isprintable() or bool(TAG.fullmatch(text))

@@ -1,4 +1,6 @@
-"""llama.cpp's slots may share one cache, while it reports the whole of that as the context of each."""
+"""Avoiding overflow on llama.cpp, whose slots may share one cache while each reports all of it as its
+context.
+"""
 
 from collections.abc import Callable
 from threading import Condition
@@ -13,7 +15,9 @@ _OVERFLOW = "Context size has been exceeded"
 
 
 class SharedCache:
-    """Once the cache has overflowed, requests go together only as far as they fit it at their caps."""
+    """After the first overflow, limits the requests in flight to those whose prompts and caps fit
+    together.
+    """
 
     def __init__(self, context_length: int | None) -> None:
         self._context_length = context_length or 0

@@ -1,7 +1,8 @@
-"""Decoding a server's tokens here. A sweep decodes at every budget, and a round trip for each would add up.
+"""Decoding a server's tokens locally. A sweep decodes at every budget, and a round trip for each would add
+up.
 
-The text of each token is asked for once. Whenever some are, the server also decodes a stretch of the
-tokens at hand; if joining the texts does not give the same, the server does all the decoding from then on.
+The text of each token is fetched once. With each fetch, the server also decodes a stretch of the tokens at
+hand as a check. If joining the texts gives something else, the server does all the decoding from then on.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -21,7 +22,7 @@ _REMEMBERED_CALLS = 1024
 
 
 class TokenTexts:
-    """Safe to call from several threads."""
+    """Decodes tokens from their cached texts. It is safe to call from several threads."""
 
     def __init__(self, ask_server: Callable[[Sequence[int]], str]) -> None:
         self._answer = lru_cache(_REMEMBERED_CALLS)(ask_server)
@@ -32,7 +33,9 @@ class TokenTexts:
         self._drops_first_space = False
         self._texts: dict[int, str] = {}
         self._runs: dict[Ids, str] = {}
-        """Tokens that each hold part of a character have a text only together."""
+        """The texts of runs of tokens that each hold part of a character, and so can only be decoded
+        together.
+        """
 
     def begin(self, separator: Ids, samples: Sequence[Ids]) -> None:
         _, _, between = self._ask(separator * 2).partition(SEPARATOR) if separator else ("", "", "")
@@ -52,7 +55,7 @@ class TokenTexts:
         return text.removeprefix(" ") if self._drops_first_space else text
 
     def learn(self, token_ids: Sequence[int], cuts: bool = True) -> None:
-        """Ask for what decoding these tokens takes and, with `cuts`, any first part of them."""
+        """Fetch the texts needed to decode these tokens and, with `cuts`, to decode any prefix of them."""
         if not self._joins:
             return
         checked = tuple(token_ids[:_CHECKED_TOKENS])
@@ -71,7 +74,9 @@ class TokenTexts:
             self._joins = False
 
     def _ask(self, token_ids: Ids) -> str:
-        """Threads with the same question wait for the first one's answer. Others are not held up."""
+        """Have the server decode the tokens. Threads that ask for the same ones wait for the first one's
+        answer.
+        """
         with self._asking.setdefault(token_ids, Lock()):
             try:
                 return self._answer(token_ids)

@@ -1,4 +1,4 @@
-"""Ollama cuts a prompt down to its context, and answers what is left without a word of it."""
+"""Detecting that Ollama has silently cut a prompt down to its context, and answered what was left."""
 
 from dataclasses import replace
 from typing import Any
@@ -10,7 +10,7 @@ from thinkledger.engines.templates import content_parts
 _DEFAULT_CONTEXT = 4096
 _USUAL_CONTEXTS = [2**power for power in range(11, 18)]
 _FEWEST_CHARACTERS_PER_TOKEN, _MOST_CHARACTERS_PER_TOKEN = 3, 5
-"""In ordinary text."""
+"""The range of characters per token in ordinary text."""
 _SLACK_TOKENS = 4
 
 
@@ -41,12 +41,13 @@ class TrimCheck:
                 or (is_too_long and n_read < context)
                 or (may_be_too_long and n_read < _n_words(request))
             )
-        # Behind a gateway, all that shows is a count that is the size of a context, and cannot be right.
+        # Behind a gateway, the only sign is a token count that equals a usual context size and is too small
+        # for the prompt.
         is_a_context = any(abs(n_read - size) <= _SLACK_TOKENS for size in _USUAL_CONTEXTS)
         return is_a_context and n_read < _n_words(request)
 
     def _ollama_context(self) -> int:
-        """It lists the context of each model that is loaded, as this one is once it has answered."""
+        """The model's context length in tokens. Ollama lists it for loaded models, so ask after a reply."""
         if self._context is None:
             root = self._client.url.path.rstrip("/").removesuffix("/v1")
             try:
@@ -63,6 +64,6 @@ class TrimCheck:
 
 
 def _n_words(request: ChatRequest) -> int:
-    """A prompt has at least as many tokens."""
+    """The number of words in the prompt, which is a lower bound on its tokens."""
     parts = (part for message in request.messages for part in content_parts(message))
     return sum(len(part.get("text", "").split()) for part in parts)

@@ -33,7 +33,9 @@ class ProblemError(EngineError):
 
 
 class RemoteEngine(ABC, Generic[Request, Completion]):
-    """A request that fails for good holds no other up, until so many have that the fault is not theirs."""
+    """The base of engines that ask a server. A failed request does not stop the others, until so many have
+    failed that the fault must be a general one.
+    """
 
     client_class = Client
     info: EngineInfo
@@ -68,7 +70,7 @@ class RemoteEngine(ABC, Generic[Request, Completion]):
         return self.exchange(request)[0]
 
     def load(self) -> None:
-        """The server has its weights."""
+        """Do nothing: the server has loaded its own weights."""
         return
 
     def parameters_billion(self) -> float | None:
