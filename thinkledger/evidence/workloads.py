@@ -47,7 +47,7 @@ class Scenario:
 
 
 TIERS = (Scenario("low", 2_000), Scenario("medium", 10_000), Scenario("high", 10_000, samples=64))
-"""The three standard scenarios: short replies, long replies, and 64 samples of long replies."""
+"""The synthesis paper's three scenarios: short replies, long replies, and 64 samples of long replies."""
 
 
 def workload_of(point: Point, tokens_per_sample: float | None = None) -> Workload:

@@ -21,7 +21,7 @@ def pass_at_k(n_samples: Ints, n_correct: Ints, ks: Sequence[int]) -> Floats:
 
 
 def one_rate_coverage(mean_rate: float, k: int) -> float:
-    """pass@k if every problem had the same success rate p: 1 − (1 − p)^k.
+    """The synthesis paper's pass@k, 1 − (1 − p)^k, which gives every problem the same success rate p.
 
     It is true of one problem, and too high for a benchmark, whose problems differ in difficulty.
     """
