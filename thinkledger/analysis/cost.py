@@ -41,7 +41,7 @@ class ScenarioCost:
 @dataclass(frozen=True)
 class ScenarioCosts:
     rows: tuple[ScenarioCost, ...]
-    """The dearest model first."""
+    """The rows, with the most expensive model first."""
     scenarios: tuple[Scenario, ...]
     price_ratio: float | None
     """The highest output price over the lowest."""
@@ -70,12 +70,12 @@ class MeasuredCost:
     usd_per_correct: float | None
     mean_cached_tokens: float | None = None
     mean_seconds: float | None = None
-    """As observed."""
+    """The observed mean seconds of a query."""
 
 
 @dataclass(frozen=True)
 class SweepCost:
-    """What making a run took. A shared trace makes that less than the sum of its budgets."""
+    """What it cost to make a run. That is less than the sum over its budgets if they share one trace."""
 
     run: str
     prefill_tokens: int
@@ -99,7 +99,7 @@ def scenario_costs(
     model: str | None = None,
     as_of: date | None = None,
 ) -> ScenarioCosts:
-    """Every priced model under each scenario; by default the synthesis's three tiers."""
+    """The cost of every priced model under each scenario; by default the synthesis paper's three tiers."""
     book = RateBook(ledger, as_of)
     if not book.prices:
         raise ThinkledgerError(
@@ -128,7 +128,7 @@ def scenario_costs(
 
 
 def measured_costs(ledger: Ledger, *, as_of: date | None = None, **filters: Any) -> MeasuredCosts:
-    """From the input and output tokens that each run's attempts really took."""
+    """What each run costs at each budget, from the input and output tokens that its attempts really took."""
     book = RateBook(ledger, as_of, as_billed=True)
     runs = {one.id: one for one in find_runs(ledger, **filters)}
     points = [point for point in load_points(ledger) if point.run_id in runs and point.proxy == "C_tok"]
@@ -237,5 +237,5 @@ def _sweep_cost(ledger: Ledger, run: Run, rates: Rates) -> SweepCost:
 
 
 def _tidy(usd: float) -> float:
-    """Without the last bits of binary arithmetic, so that $3.60 is 3.6."""
+    """Round away floating-point noise, so that $3.60 is 3.6."""
     return float(f"{usd:.12g}")

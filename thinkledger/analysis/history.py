@@ -31,15 +31,17 @@ class Event:
     model: str
     benchmark: str
     score: float | None
-    """Before the correction."""
+    """The point's score before the correction."""
     changes: tuple[Change, ...]
     reason: str
     run: str | None = None
-    """In place of a point and its score."""
+    """The run's name, if the event is about a run and not a point."""
 
 
 def ledger_history(ledger: Ledger, point_id: str | None = None, run: str | None = None) -> Rows[Event]:
-    """Oldest first: all, or those of the versions before and after one point, or those of a run."""
+    """The corrections and withdrawals, oldest first: all, those of one point's versions, or those
+    of one run.
+    """
     with ledger.snapshot():
         of_points = _point_events(ledger, point_id) if run is None else []
         of_runs = _run_events(ledger, run) if point_id is None else []

@@ -33,7 +33,9 @@ _SECTION_KEYS = ("model", "benchmark", "level")
 
 
 def best_scores(ledger: Ledger, **filters: Any) -> Table:
-    """As the synthesis's Table 6: each model's best score, and its gain along the curve that it lies on."""
+    """Each model's best score, and its gain along the curve that it lies on, as in the synthesis paper's
+    Table 6.
+    """
     points, notices = _one_benchmark(ledger, filters)
     curves = {series.id: series.points for series in group_series(points)}
     bests = [max(own, key=_merit) for own in grouped(points, _row_key).values()]
@@ -169,7 +171,9 @@ def prompt_lengths(ledger: Ledger, **filters: Any) -> Table:
 
 
 def ways_at_equal_tokens(ledger: Ledger, **filters: Any) -> Table:
-    """Revision and search beside voting and longer thinking, for all problems and for each level."""
+    """A table of revision, search, voting and longer thinking at equal tokens, for all problems and
+    by level.
+    """
     runs = find_runs(ledger, **filters)
     rows, printed = [], []
     for ways in compare_ways([load_outcomes(ledger, run.id) for run in runs]):
@@ -278,12 +282,15 @@ def _unambiguous_rows(points: Sequence[Point]) -> Iterable[list[Point]]:
 
 
 def _merit(point: Point) -> tuple[float, float]:
-    """Of equal scores, the one that used less."""
+    """A sort key: the higher score wins and, of equal scores, the one that used less."""
     return point.score, -(point.mean_tokens or point.mean_usd or point.proxy_value or 0)
 
 
 def _baseline(curve: Sequence[Point], best: Point) -> Point | None:
-    """The least compute. Forcing that goes past the natural length starts from that length instead."""
+    """The point from which `best`'s gain is measured: the one with the least compute. None if that is `best`.
+
+    If `best` is the least and was forced past the natural length, the natural length is the baseline.
+    """
     base = min(curve, key=_compute)
     if base is best and best.method == "force":
         return next((point for point in curve if point.budget_label == NATURAL), None)

@@ -24,14 +24,16 @@ class SeriesRow:
     proxy: Proxy | None
     n: int
     n_fittable: int
-    """Points of grade A1 to B with a numeric budget, or effort levels with what they used."""
+    """The number of points that `fit` uses: of grade A1 to B, with a numeric budget or an effort's recorded
+    use.
+    """
     n_disputed: int
     grades: tuple[Grade, ...]
     measured: bool
 
 
 def list_points(ledger: Ledger, **filters: Any) -> Rows[Point]:
-    """The points that stand, series by series and in order of budget."""
+    """The current points, series by series and in order of budget."""
     points = stated_points(ledger, **filters)
     rows = [point for one in group_series(points) for point in one.points]
     return Rows(rows, _warnings(ledger, points, filters))

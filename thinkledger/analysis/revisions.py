@@ -14,13 +14,13 @@ class Revision:
 
     budget: Budget
     n_answers: int
-    """Those that are scored both before and after."""
+    """The number of answers that are scored both before and after."""
     turned_right: int
     turned_wrong: int
 
 
 def count_revisions(attempts: RunAttempts) -> tuple[Revision, ...]:
-    """Empty unless the run's budgets are revisions."""
+    """The counts for each revision in turn. Empty unless the run's budgets are revisions."""
     if any(budget != counted(counted_budget(budget) or 0, "revision") for budget in attempts.budgets):
         return ()
     revisions = []

@@ -46,13 +46,15 @@ class RunRow:
     decoded_tokens: int
     prefill_tokens: int
     seconds: float
-    """Runs that shared an engine share its `prefill_tokens` and `seconds`, by the tokens they decoded."""
+    """Runs that shared an engine divide its `prefill_tokens` and `seconds` by their shares of
+    decoded tokens.
+    """
     created_at: str
     settings: Mapping[str, Any]
     environment: Mapping[str, Any]
     model_version: str | None
     scorer: Mapping[str, Any]
-    """Its `name` and settings; empty for the built-in grader."""
+    """The scorer's `name` and settings. Empty for the built-in grader."""
     scorer_usd: float
     race: Mapping[str, Any]
     n_partial: int
@@ -62,11 +64,11 @@ class RunRow:
     usd: float | None
     """The observed dollars of all its attempts."""
     checked_at: str | None
-    """When its server was last found to answer as it did."""
+    """When a check last found that the run's server still answers as it did."""
     superseded_by: int | None
     """The id of the run that measured its setting again."""
     withdrawn: str | None = None
-    """The reason."""
+    """The reason why the run was withdrawn, if it was."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,7 +79,7 @@ class AttemptRow:
     problem_id: str
     sample: int
     budget: Budget | None
-    """None at the attempt's own end, which an imported file writes as an empty budget."""
+    """The budget, or None for the attempt's natural end, which a file to import writes as an empty budget."""
     method: str | None
     style: str | None
     response: str | None
@@ -117,7 +119,7 @@ class AttemptRow:
 
 
 def describe_runs(ledger: Ledger, **filters: Any) -> Rows[RunRow]:
-    """Withdrawn and superseded runs too."""
+    """A row for each matching run, including withdrawn and superseded ones."""
     runs = match_runs(ledger, **filters) if _narrows(filters) else every_run(ledger)
     rows, withdrawn, current = [], withdrawals(ledger), current_run_ids(ledger)
     for one in runs:
@@ -127,7 +129,7 @@ def describe_runs(ledger: Ledger, **filters: Any) -> Rows[RunRow]:
             fields |= {"state": "withdrawn", "withdrawn": withdrawn[one.id].reason}
         elif one.id not in current:
             fields["state"] = "superseded"
-        # A sweep that was killed could not say so.
+        # A sweep that was killed had no chance to record that it stopped.
         elif one.state == "running" and not is_claimed(ledger, one.identity):
             fields["state"] = "interrupted"
         rows.append(RunRow(**fields))

@@ -38,7 +38,7 @@ class SamplingRow:
     pass_at_k_low: float
     pass_at_k_high: float
     one_rate_pass_at_k: float
-    """The synthesis's 1 − (1 − p)^k, which takes all problems to be equally hard."""
+    """The synthesis paper's 1 − (1 − p)^k, which takes all problems to be equally hard."""
     mean_tokens: float | None
     majority: float | None = None
     majority_low: float | None = None
@@ -57,20 +57,22 @@ class SamplingCurve:
     model: str
     benchmark: str
     budget: Budget | None
-    """None for a run of counts that was not given one."""
+    """The budget of the samples. None for a run that stores only counts and states no budget."""
     n_problems: int
     n_samples: int
-    """Those that every problem has."""
+    """The fewest samples that any attempted problem has."""
     rows: Sequence[SamplingRow]
     warnings: Sequence[Notice]
     ranked_by: Ranker | None = None
-    """What best-of-N and the weighted vote go by."""
+    """What ranks the samples for best-of-N and the weighted vote."""
 
 
 def sampling_curve_of(
     attempts: RunAttempts, *, k: Sequence[int] = (), budget: Budget | None = None, seed: int = 0
 ) -> SamplingCurve:
-    """By default at the run's full budget, for doublings of k up to eight times the samples at hand."""
+    """The run's scores for each k. By default they are at its full budget, and k doubles up to eight times
+    the samples at hand.
+    """
     require_right_or_wrong(attempts, "pass@k and votes")
     samples = _samples(attempts, budget)
     at_hand = samples.largest_k
@@ -133,7 +135,9 @@ def _measured_rows(samples: Samples, ks: Sequence[int], groups: Ints | None, see
 
 
 def _forecast_rows(samples: Samples, ks: Sequence[int], groups: Ints | None, seed: int) -> list[SamplingRow]:
-    """The forecast takes problems to be independent, so groups widen it as they widen the last pass@k."""
+    """Rows of forecast pass@k. The forecast assumes independent problems, so its interval is widened by the
+    factor by which grouping widens that of the last measured pass@k.
+    """
     n_samples, n_correct = samples.n_samples[samples.attempted], samples.n_correct[samples.attempted]
     last = samples.scores("verifier", [samples.largest_k])[:, 0]
     grouped, alone = mean_score(last, seed, groups), mean_score(last, seed)

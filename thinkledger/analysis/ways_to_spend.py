@@ -1,4 +1,6 @@
-"""Revision and search beside voting and longer thinking: one model, the same problems, equal tokens."""
+"""Comparing ways to spend tokens (revision, search, voting, longer thinking) on one model and the same
+problems.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -39,7 +41,9 @@ class Way:
     run: Run
     stages: tuple[Stage, ...]
     at_equal_tokens: Stage | None
-    """None where even its least setting takes more. It uses fewer where it has no way to spend them all."""
+    """The way's result at `Level.equal_tokens`. It is None if even its smallest setting takes more, and uses
+    fewer tokens if even its largest takes less.
+    """
     against_voting: Estimate | None
     """Its lead over the vote at equal tokens, in points, paired by problem."""
 
@@ -51,7 +55,9 @@ class Level:
     name: str
     n_problems: int
     equal_tokens: float
-    """The most that every way which draws more than one reply was measured at."""
+    """The mean tokens at which the ways are compared: the most that every way with several replies
+    reaches.
+    """
     ways: tuple[Way, ...]
 
     @property
@@ -64,11 +70,11 @@ class Ways:
     model: str
     benchmark: str
     levels: tuple[Level, ...]
-    """All problems together come first."""
+    """The levels of difficulty. The first holds all the problems together."""
 
 
 class _Curve(NamedTuple):
-    """Arrays are (problems, settings), NaN where a problem was not tried."""
+    """One way's scores and tokens, as (problems, settings) arrays with NaN where a problem was not tried."""
 
     name: str
     run: Run
@@ -79,7 +85,7 @@ class _Curve(NamedTuple):
 
 
 def compare_ways(runs: Sequence[RunAttempts]) -> Iterator[Ways]:
-    """For each model and benchmark that has a run of revisions or of a search."""
+    """Yield a comparison for each model and benchmark that has a run of revisions or of a search."""
     for (model, benchmark), own in grouped(runs, lambda one: (one.run.model, one.run.benchmark)).items():
         if not any(map(_is_counted, own)):
             continue
@@ -101,7 +107,7 @@ def _is_counted(attempts: RunAttempts) -> bool:
 
 
 def _curves(attempts: RunAttempts) -> Iterator[_Curve]:
-    """The run along its budgets and, for one that answers in one reply, along its samples too."""
+    """The run's curve over its budgets and, unless it revises or searches, its curves over samples too."""
     run, budgets = attempts.run, attempts.coarse_budgets(_MOST_BUDGETS)
     if _is_counted(attempts) or len(budgets) > 1:
         outcomes = [attempts.at(budget) for budget in budgets]
@@ -192,7 +198,8 @@ def _level(name: str, members: Bools, groups: Ints | None, curves: Sequence[_Cur
 def _mixture(costs: Floats, tokens: float) -> Floats | None:
     """(settings,) shares of the queries to give each setting, so that they use `tokens` on average.
 
-    They go to the last setting that takes no more, and to the one after it. No score has a say in this.
+    The queries are split between the last setting that takes no more and the next, whatever their scores.
+    None if every setting takes more.
     """
     within = np.flatnonzero(costs <= tokens)
     if not within.size:

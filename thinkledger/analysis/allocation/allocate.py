@@ -31,11 +31,13 @@ class PolicyRow:
     low: float
     high: float
     mean_tokens: float | None
-    """Generated for one query, probes included."""
+    """The mean tokens generated for one query, probes included."""
     mean_samples: float
     baseline_token_percent: float | None
     fixed_score: float | None
-    """For an adaptive policy: a fixed vote of the same cost or, below one sample's cost, a fixed budget."""
+    """For an adaptive policy, the score of a fixed vote of the same cost. If it costs less than one sample,
+    the score of a fixed budget of that cost.
+    """
     description: str
 
 
@@ -60,7 +62,9 @@ class Allocation:
 def allocation_of(
     attempts: RunAttempts, *, probe_tokens: float = DEFAULT_PROBE_TOKENS, seed: int = 0
 ) -> Allocation:
-    """`probe_tokens` is what a probe generates, where the run does not record that."""
+    """Replay the policies on a run. `probe_tokens` is the assumed length of a probe that the run did not
+    record.
+    """
     require_right_or_wrong(attempts, "adaptive policies")
     run, samples = attempts.run, samples_at(attempts, attempts.full_budget)
     if (outcomes := samples.outcomes) is None:
@@ -138,7 +142,10 @@ def _mean_tokens(policy: Policy) -> float | None:
 
 
 def _fixed_score(tokens: float, budgets: Sequence[Policy], votes: Sequence[Policy]) -> float | None:
-    """Between two fixed settings, the mixture of them that costs `tokens`."""
+    """The score in percent of fixed settings that cost `tokens`, interpolated between the two nearest.
+
+    None if even the cheapest costs more.
+    """
     one_sample = votes[0].spending.tokens.mean()
     fixed = [*(one for one in budgets if one.spending.tokens.mean() < one_sample), *votes]
     costs, shares = np.array(

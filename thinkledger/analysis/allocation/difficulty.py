@@ -22,7 +22,7 @@ class LevelGain:
     level: str
     n_problems: int
     score: float
-    """Of one sample at the full budget."""
+    """The score in percent of one sample at the full budget."""
     thinking_gain: Estimate | None
     """In points, from `Difficulty.from_budget` to the full budget."""
     sampling_gain: Estimate | None
@@ -32,14 +32,18 @@ class LevelGain:
 @dataclass(frozen=True)
 class Difficulty:
     basis: Literal["level", "pass-rate"]
-    """The data set's own levels, or the pass rate on half the samples, scored on the other half."""
+    """What sets a problem's difficulty: the data set's own levels, or its pass rate on half of the samples.
+    In that case the scores come from the other half.
+    """
     from_budget: Budget | None
     k: int
     rows: tuple[LevelGain, ...]
 
 
 def gains_by_difficulty(attempts: RunAttempts, samples: Samples, most_samples: int) -> Difficulty | None:
-    """None where the problems have no levels, and too few samples to estimate them from."""
+    """The gains at each level of difficulty. None if there are no levels and too few samples to estimate
+    them.
+    """
     full = samples.outcomes
     has_levels = any(problem.level for problem in attempts.problems)
     if full is None or not (has_levels or samples.largest_k >= _FEWEST_SAMPLES_TO_SPLIT):

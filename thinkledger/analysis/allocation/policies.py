@@ -19,14 +19,16 @@ from thinkledger.schema.grouping import grouped
 TUNED = "settled-vote@tuned"
 STABLE_WINDOWS = (2, 4, 8, 16)
 SETTLED_VOTES = ((0.85, 16), (0.95, 64))
-"""The confidence at which to stop, and the most samples to draw."""
+"""Pairs of the confidence at which to stop and the most samples to draw."""
 
 _FEWEST_PROBLEMS_TO_TUNE = 4 * FOLDS
 _ALLOWANCES = (2.5, 3, 4, 6, 8, 12, 16, 24, np.inf)
 """The levels of cost for which a settled vote is tuned, in samples of the mean length."""
 _FEWEST_ORDERS = 200
 _REPLAYS = 30_000
-"""Problems × orders. A run of few problems gets more orders, so that the replay's own noise stays small."""
+"""The target for problems × orders. A run of few problems gets more orders, so that the replay's own noise
+stays small.
+"""
 
 PolicyKind = Literal["fixed", "adaptive", "oracle"]
 
@@ -77,7 +79,7 @@ def fixed_budgets(replay: Replay) -> Iterator[Policy]:
 
 
 def fixed_votes(replay: Replay) -> Iterator[Policy]:
-    """For every k, so that any policy can be set against a vote of its own cost."""
+    """A majority vote for every k, so that any policy can be compared with a vote of the same cost."""
     ks = range(1, replay.most_samples + 1)
     for setting in run_settings(replay.attempts, ks, [replay.attempts.full_budget]):
         if setting.selection in ("single", "vote"):
@@ -102,7 +104,7 @@ def stopping_policies(replay: Replay) -> Iterator[Policy]:
         yield Policy(f"stable-answer@{window}", "adaptive", description, spending)
     if replay.most_samples < 3:
         return
-    # Where few samples cap both rules alike, the first is kept.
+    # If the run has so few samples that both rules get the same cap, only the first is kept.
     rules = {min(most, replay.most_samples): confidence for confidence, most in reversed(SETTLED_VOTES)}
     for most, confidence in sorted(rules.items()):
         description = (
@@ -117,12 +119,13 @@ def stopping_policies(replay: Replay) -> Iterator[Policy]:
 
 
 def tuned_votes(attempts: RunAttempts, samples: Samples, seed: int) -> list[tuning.TunedVote]:
-    """One for each level of cost that chooses a setting of its own."""
+    """Tune a settled vote for each level of cost, and return one for each distinct setting that is chosen."""
     if (found := _vote_family(attempts, samples, seed)) is None:
         return []
     family, one_sample = found
     tuned = [tuning.cross_validated(family, tuning.best_for(k * one_sample), seed) for k in _ALLOWANCES]
-    # Of levels that choose one setting, that whose folds spent most like it speaks for it.
+    # Where several levels choose the same setting, keep the one whose held-out tokens are nearest to that
+    # setting's own.
     return [
         min(alike, key=lambda vote: abs(vote.held_out.tokens.mean() - vote.own.tokens.mean()))
         for alike in grouped(tuned, lambda vote: (vote.confidence, vote.most_samples)).values()
@@ -144,7 +147,10 @@ def tuned_policies(replay: Replay, samples: Samples) -> Iterator[Policy]:
 def _vote_family(
     attempts: RunAttempts, samples: Samples, seed: int
 ) -> tuple[tuning.VoteFamily, float] | None:
-    """With the mean cost of one sample. Where tokens were not counted, each sample costs 1."""
+    """The settled votes to choose among, and the mean tokens of one sample. None if the run cannot be tuned.
+
+    Where tokens were not counted, each sample costs 1.
+    """
     outcomes, tried, most = samples.outcomes, samples.attempted, min(tuning.CAPS[-1], samples.largest_k)
     if (
         not (outcomes and attempts.has_votes and most >= tuning.CAPS[0])
@@ -185,7 +191,11 @@ def binned_policies(replay: Replay) -> Iterator[Policy]:
 
 
 def oracle(replay: Replay) -> Policy:
-    """Exact over orders: of n samples with c right, (n − c) / (c + 1) wrong ones precede the first right."""
+    """The policy that knows the gold, and stops at the first right answer.
+
+    Its cost is the exact mean over all orders: of n samples with c right, (n − c) / (c + 1) wrong ones
+    precede the first right one.
+    """
     ends = replay.ends
     right, cheapest = np.zeros_like(ends.present), np.full(ends.tokens.shape, np.nan)
     for budget in replay.attempts.budgets:

@@ -16,11 +16,11 @@ from thinkledger.schema.vocabulary import NATURAL
 @dataclass(frozen=True)
 class Overthinking:
     token_percent: float
-    """Of all tokens, those spent after the answer last changed."""
+    """The percentage of all tokens that were spent after the answer last changed."""
     mean_tokens: float
-    """The same, in tokens a trace."""
+    """The mean number of such tokens in a trace."""
     lost_answer_percent: float
-    """Traces that were right at some probe and not at their end."""
+    """The percentage of traces that were right at some probe but not at their end."""
 
 
 def read_probes(attempts: RunAttempts, ends: Answers, probe_tokens: float) -> tuple[list[Probe], bool]:

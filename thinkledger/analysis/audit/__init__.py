@@ -34,7 +34,9 @@ def audit_ledger(
     ignore: Collection[str] = (),
     today: date | None = None,
 ) -> Rows[Finding]:
-    """All points are checked against each other; the filters choose which findings are returned."""
+    """Audit the ledger. All points are checked against each other; the filters only choose among the
+    findings.
+    """
     for code in ignore:
         if code not in CODES:
             raise unknown_name("audit code", code, CODES)

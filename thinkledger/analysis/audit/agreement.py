@@ -21,7 +21,9 @@ from thinkledger.schema.vocabulary import NATURAL
 
 NEARLY_THE_SAME_BUDGET = 1.05
 STEEP_POINTS_PER_LOG_BUDGET = 30
-"""What a curve may gain between two nearby budgets: 21 points for a doubling. s1's on AIME gains 15."""
+"""How much a curve may gain per unit of ln(budget) before two nearby points conflict. This is 21 points for a
+doubling, where s1's curve on AIME gains 15.
+"""
 
 _MOST_NAMED = 3
 _FEWEST_MATCHED_TOTALS = 3
@@ -37,9 +39,10 @@ def conflicts(points: Iterable[Point]) -> Iterator[Finding]:
 
 
 def contradicted_totals(points: Sequence[Point]) -> Iterator[Finding]:
-    """Where runs give most of a source's scores to within a problem, they are the rows behind them.
+    """Find published scores that differ from the runs that they were evidently computed from.
 
-    No sampling error can then excuse a difference. Larger ones are told by `conflicts`.
+    If runs match most of a source's scores to within one problem, they are taken to be its raw data, so
+    sampling error cannot excuse a difference. Larger differences are reported by `conflicts`.
     """
     measured = grouped((one for one in points if one.measured), lambda one: (_fact(one), _position(one)))
     pairs = []
@@ -70,7 +73,9 @@ def two_grades(points: Iterable[Point]) -> Iterator[Finding]:
 
 
 def restatements(points: Iterable[Point]) -> set[str]:
-    """The ids of points that only repeat another. First-hand stands before second-hand, then by grade."""
+    """The ids of points that only repeat another. The original is the first-hand one, then the best
+    graded.
+    """
     repeats: set[str] = set()
     for group in grouped(points, lambda point: (_fact(point), _position(point))).values():
         standing: list[Point] = []
@@ -83,7 +88,7 @@ def restatements(points: Iterable[Point]) -> set[str]:
 
 
 def _repeats(point: Point, original: Point) -> bool:
-    """One source's own rows are different results, even where their scores are equal."""
+    """Whether `point` repeats `original`. A source's own rows never do, even where their scores are equal."""
     cited = point.second_hand or point.source_id != original.source_id
     return cited and _same_conditions(point, original) and _within_reading(point, original)
 
@@ -91,7 +96,9 @@ def _repeats(point: Point, original: Point) -> bool:
 def _at_odds(
     points: Iterable[Point], clash: Callable[[Point, Point], bool]
 ) -> Iterator[tuple[Point, list[Point]]]:
-    """A point with all that clash with it, the most contested first, so that a clash is told once."""
+    """Yield each point with all that clash with it, the most contested first, so that a clash is reported
+    once.
+    """
     for group in grouped(points, _fact).values():
         ordered = sorted(group, key=_position)
         rivals = [(one, [other for other in _nearby(one, ordered) if clash(one, other)]) for one in ordered]
@@ -108,7 +115,9 @@ def _graded_differently(one: Point, other: Point) -> bool:
 
 
 def _fact(point: Point) -> tuple[object, ...]:
-    """What must be equal for two points to be compared. One with no budget is one sample, to its end."""
+    """The key that must be equal for two points to be compared. A point with no budget counts as one sample,
+    run to its end.
+    """
     proxy = point.proxy if point.proxy_value is not None else "C_samp"
     held_fixed = point.budget if proxy == "C_samp" else samples_of(point)
     return (
@@ -134,7 +143,11 @@ def _nearby(point: Point, ordered: Sequence[Point]) -> Sequence[Point]:
 
 
 def _same_conditions(one: Point, other: Point) -> bool:
-    """A condition that another source leaves out may be any. Within a source, silence is a condition too."""
+    """Whether two points could have been measured under the same conditions.
+
+    Across sources, an unstated condition matches anything. Within one source, a stated method or style
+    differs from an unstated one.
+    """
     pairs = [(one.method, other.method), (one.style, other.style)]
     if one.source_id == other.source_id and any(bool(mine) != bool(theirs) for mine, theirs in pairs):
         return False
@@ -164,7 +177,7 @@ def _within_reading(one: Point, other: Point, slack_points: float = 0) -> bool:
 
 
 def _margin(point: Point, towards: float) -> float:
-    """The point's own 95% interval, on the side of another score."""
+    """The distance in points from the score to the end of its stated 95% interval that faces `towards`."""
     low, high = stated_interval(point) or (point.score, point.score)
     return abs((high if towards > point.score else low) - point.score)
 

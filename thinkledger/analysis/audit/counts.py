@@ -27,7 +27,11 @@ _LARGEST_SHARE_OF_EXCEPTIONS = 0.2
 
 
 def impossible_scores(points: Iterable[Point], benchmarks: Mapping[str, Benchmark]) -> Iterator[Finding]:
-    """A point that states its protocol is held to it. Any other is judged beside its source's others."""
+    """Find scores that are not a whole number of right answers out of their total.
+
+    A point that states its problems and repeats is held to them. Any other is reported only if it is an
+    exception among its source's scores.
+    """
     sizes = {name: benchmark.n_problems for name, benchmark in benchmarks.items()}
     counted = (point for point in points if point.is_percent_level and not _NO_COUNT.search(point.metric))
     for siblings in grouped(counted, lambda point: (point.source_id, point.benchmark)).values():
@@ -46,7 +50,7 @@ def _total(point: Point, sizes: Mapping[str, int | None]) -> int | None:
     n_problems = point.n_problems or (None if point.subset else sizes.get(point.benchmark))
     samples = samples_of(point)
     if n_problems is None or (samples > 1 and (point.averaged_over or 1) > samples):
-        return None  # The second is an estimate over subsets of the samples.
+        return None  # In the second case, the score is an estimate over subsets of the samples.
     stated = _AVERAGED.search(point.metric)
     unselected = samples if point.selection in (None, "single") else 1
     repeats = point.averaged_over or (int(stated[1]) if stated else unselected)
@@ -54,7 +58,10 @@ def _total(point: Point, sizes: Mapping[str, int | None]) -> int | None:
 
 
 def _states_protocol(point: Point) -> bool:
-    """A citation, or a mean with its standard error, often leaves out how many repeats it is the mean of."""
+    """Whether the point's problems and repeats can be taken as stated.
+
+    A citation, or a mean with its standard error, often leaves out how many repeats it is the mean of.
+    """
     if point.n_problems is None:
         return False
     return point.averaged_over is not None or not (point.second_hand or point.standard_error)
@@ -76,7 +83,7 @@ def _is_count(point: Point, total: int) -> bool:
 
 
 def _digits_show_repeats(point: Point, total: int) -> bool:
-    """A score that was never rounded can be seen to be a count out of a multiple of `total`."""
+    """Whether an unrounded score is a count out of a multiple of `total`, and so a mean over repeats."""
     if point.averaged_over or rounding_error(point.score) >= _UNROUNDED:
         return False
     return any(_is_count(point, total * repeats) for repeats in range(2, _MOST_UNSTATED_REPEATS + 1))

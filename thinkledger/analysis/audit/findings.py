@@ -43,7 +43,7 @@ class Finding:
 
 
 def subject(point: Point) -> str:
-    """As in `o1 on AIME 2024 (vote, 64 samples)`."""
+    """The words that name a point in a finding, such as `o1 on AIME 2024 (vote, 64 samples)`."""
     details = ", ".join(filter(None, (point.conditions_text, point.budget_text)))
     return f"{point.model} on {point.benchmark}" + (f" ({details})" if details else "")
 
@@ -67,6 +67,8 @@ def metric_family(point: Point) -> str:
 
 
 def rounding_error(printed: float | Decimal) -> float:
-    """Half of the last digit. A float has lost its trailing zeros, so 57.0 is taken to be 57 ± 0.5."""
+    """Half a unit of the last printed digit. A float has lost its trailing zeros, so 57.0 counts as
+    57 ± 0.5.
+    """
     exact = printed if isinstance(printed, Decimal) else Decimal(repr(printed)).normalize()
     return 0.5 * 10.0 ** min(int(exact.as_tuple().exponent), 0)

@@ -34,7 +34,9 @@ class FitMismatch:
     refitted: str
     """The parameters and R², in the source's own unit of budget."""
     worst_miss: str
-    """A sentence on where the printed curve is furthest from a point; empty if it is not printed whole."""
+    """A sentence on where the printed curve is furthest from a point. Empty if some parameter is
+    not printed.
+    """
 
 
 def check_printed_fits(
@@ -74,7 +76,7 @@ def mismatch_of(printed: PrintedFit, points: Sequence[Point]) -> FitMismatch | N
 
 
 def _parameters(printed: PrintedFit) -> dict[str, Decimal]:
-    """As decimals, which remember how many digits were printed."""
+    """The printed parameters as `Decimal`s, which keep the number of digits that were printed."""
     params: dict[str, Decimal] = json.loads(printed.params, parse_float=Decimal, parse_int=Decimal)
     return params
 

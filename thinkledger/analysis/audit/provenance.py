@@ -43,7 +43,9 @@ def contaminated(points: Iterable[Point], benchmarks: Mapping[str, Benchmark]) -
 
 
 def _lacking(point: Point) -> tuple[str, ...]:
-    """A page that can be edited needs the day on which it was read; a paper does not."""
+    """The provenance columns that the point lacks. An editable page needs an access date; a paper
+    does not.
+    """
     is_living = _CHANGES_OVER_TIME.search(f"{point.source_type} {point.source_id}")
     required = ("source_id", "exact_location", *(("access_date",) if is_living else ()))
     return tuple(column for column in required if not getattr(point, column))

@@ -28,7 +28,7 @@ _LONG_TOKENS = 32
 class _Signature(NamedTuple):
     content: int
     is_telling: bool
-    """Chance would hardly give it twice."""
+    """Whether the content is distinctive enough that chance would hardly produce it twice."""
     is_right: bool
 
 
@@ -121,7 +121,7 @@ def _signatures(ledger: Ledger, run_id: int, problem: Problem) -> Counter[_Signa
 
 
 def _signature(attempt: Attempt) -> _Signature:
-    """Without the sample's number, which an import may have given anew."""
+    """A fingerprint of an attempt. It leaves out the sample's number, which an import may have changed."""
     score, budget = attempt.verdict.score, attempt.budget
     if attempt.response and len(attempt.response) >= _LONG_CHARACTERS:
         return _Signature(hash((budget, attempt.response)), True, True)

@@ -25,29 +25,31 @@ class Contrast:
     first_score: float
     second_score: float
     difference: float
-    """First less second, in points."""
+    """The first score minus the second, in points."""
     low: float | None = None
     high: float | None = None
-    """With `low`, a 95% interval that holds at all budgets together. It leaves out 0 where one leads."""
+    """`low` and `high` are a 95% interval that holds at all budgets together. It leaves out 0 where one side
+    leads.
+    """
     p_value: float | None = None
-    """Of this budget alone, as are `own_low` and `own_high`."""
+    """The p-value of this budget alone. `own_low` and `own_high` are its interval alone."""
     n_problems: int | None = None
     problems_needed: int | None = None
-    """To find `Comparison.to_detect`, or else this row's difference, four times in five."""
+    """The problems needed to detect `Comparison.to_detect`, or else this row's difference, with 80% power."""
     p_adjusted: float | None = None
-    """Allowing for all the rows."""
+    """The p-value, adjusted for testing all the rows."""
     leader: str | None = None
-    """Only where `p_adjusted` is under 0.05."""
+    """The name of the side that is ahead, or None unless `p_adjusted` is under 0.05."""
     own_low: float | None = None
     own_high: float | None = None
     value: str | None = None
-    """Of the --by column, where the row is about one group of problems."""
+    """The value of the --by column, if the row is about one group of problems."""
     missing_percent: float = 0
-    """Of the attempts of the side that lacks more: those that are unscored or unfinished."""
+    """The percentage of attempts that are unscored or unfinished, on the side that has more of them."""
     board: Scoreboard | None = field(default=None, repr=False, compare=False)
-    """Of the first and the second, where both have attempts."""
+    """The scoreboard of the first and the second side, if both have attempts."""
     standard_error: float | None = field(default=None, repr=False)
-    """Of the difference, where they are not paired."""
+    """The standard error of the difference, if the sides are not paired."""
 
 
 def paired_contrasts(
@@ -59,8 +61,9 @@ def paired_contrasts(
     seed: int,
     by: str | None = None,
 ) -> list[Contrast]:
-    """Each budget is judged on the problems that both runs tried there. With `by`, there is a row for each
-    value of that column and each budget, and the tests allow for them all.
+    """A row for each budget, compared on the problems that both runs tried there.
+
+    With `by`, there is a row for each value of that column and each budget, and the tests allow for them all.
     """
     problems = paired_problems(one.problems, other.problems, pairing)
     groups = group_numbers([problem.group for problem in problems])
@@ -127,7 +130,7 @@ def _scoreboard_fields(board: Scoreboard) -> dict[str, Any]:
 
 
 def _variance(point: Point) -> float:
-    """Of one problem's score."""
+    """The variance of one problem's score, on a scale of 0 to 1."""
     return (point.n_problems or 0) * ((sampling_error(point) or 0) / 100) ** 2
 
 

@@ -30,12 +30,12 @@ _MOST_STRETCHES = 3
 @dataclass(frozen=True)
 class Crossing:
     budget: float
-    """Interpolated in the logarithm, between `after` and `before`."""
+    """Where the curves cross, interpolated on a log scale between the budgets `after` and `before`."""
     after: float
     before: float
     overtaker: str
     significant: bool
-    """Each side has a lead that chance does not explain on its own side of the crossing."""
+    """Whether each side has a significant lead on its own side of the crossing."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class GroupComparison:
     model: str
     budget: float | str
     score: float
-    """With `model`, the second's."""
+    """`score` and `model` are those of the second configuration."""
     first_score: float
     difference: float
     low: float | None
@@ -54,7 +54,7 @@ class GroupComparison:
     n_problems: int | None
     leader: str | None
     rows: tuple[Contrast, ...]
-    """Every budget. The intervals hold for all budgets and groups together."""
+    """The group's row at every budget. The intervals hold for all budgets and groups together."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class Comparison:
     to_detect: float | None
     summary: str
     check: RegressionCheck | None
-    """With `allowed_loss`."""
+    """The regression check, if `allowed_loss` was given."""
     rows: tuple[Contrast, ...]
     crossings: tuple[Crossing, ...]
     warnings: tuple[Notice, ...]
@@ -172,7 +172,10 @@ def _measure(one: Side, other: Side) -> str:
 
 
 def _uncompared(one: Side, other: Side) -> list[str]:
-    """What a gate must not pass over: budgets that have no score at all, or that a sweep did not reach."""
+    """The names of what could not be compared: budgets with no score at all, or that a sweep did not reach.
+
+    A regression check must not pass over these.
+    """
     names = []
     for side, rival in ((one, other), (other, one)):
         if side.attempts is None:
@@ -212,7 +215,10 @@ def _differences(one: Side, other: Side) -> tuple[tuple[str, ...], ...]:
 def _at_their_own_settings(
     one: Side, other: Side, notices: list[Notice], are_named: bool
 ) -> tuple[Side, Side]:
-    """Two settings, or two runs that each have one effort or no cap, can be compared in only one way."""
+    """If each side has one point and their budgets differ, give both one key so that they can be compared.
+
+    This applies to two named settings, and to two runs that each have one effort or no cap.
+    """
     labels = [*one.points, *other.points]
     if not len(one.points) == len(other.points) == 1 or labels[0] == labels[1]:
         return one, other

@@ -18,13 +18,15 @@ from thinkledger.schema.wording import some_names
 @dataclass(frozen=True)
 class RegressionCheck:
     points: float
-    """The loss that is allowed."""
+    """The loss that is allowed, in points."""
     verdict: Literal["worse", "not-worse", "undecided"]
-    """`worse` at some budget, or `not-worse` at every one, each at `confidence` over all of them."""
+    """`worse` if the loss is too large at some budget, and `not-worse` if it is within the limit at every
+    one. Either holds at `confidence` over all the budgets.
+    """
     budget: float | str
-    """The one that the sentence speaks of: where a loss is surest, or may be greatest."""
+    """The budget that `sentence` is about: where a loss is surest, or may be greatest."""
     problems_needed: int | None
-    """In all, roughly, to settle an `undecided` check if the loss stays as it is."""
+    """Roughly how many problems in all would settle an `undecided` check, if the loss stays as it is."""
     sentence: str
     confidence: float
     chance: float | None
@@ -34,9 +36,9 @@ class RegressionCheck:
 class _Test(NamedTuple):
     row: Contrast
     z: float
-    """For the claim that the second loses at most the allowed points. NaN where the error is not known."""
+    """The z-score that the second loses at most the allowed points. NaN where the error is not known."""
     hopeful_z: float
-    """The same, with what is missing counted for the second."""
+    """The same, with missing scores counted in the second's favour."""
 
 
 def check_regression(

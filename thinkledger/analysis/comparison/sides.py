@@ -29,7 +29,7 @@ from thinkledger.schema.vocabulary import NATURAL, Budget, budget_order
 from thinkledger.schema.wording import some_names
 
 Key = float | str
-"""A proxy value or a label."""
+"""A budget as the key of a point: its proxy value or its label."""
 
 
 @dataclass(frozen=True)
@@ -39,8 +39,9 @@ class Side:
     attempts: RunAttempts | None
     shares: dict[Key, Floats]
     missing: dict[Key, Floats]
-    """Both (problems,) at each budget, and empty without `attempts`: the mean score, and the share of
-    attempts that should have a score and do not."""
+    """`shares` is the mean score from 0 to 1, and `missing` the share of attempts that should have a score
+    and do not. Both hold a (problems,) array for each budget, and are empty without `attempts`.
+    """
     unscored: tuple[Budget, ...] = ()
     """The budgets that have attempts, and no score at all."""
 
@@ -52,15 +53,16 @@ class Side:
 class _Found(NamedTuple):
     source: Run | Series
     budget: Budget | None = None
-    """Where the name is that of one setting."""
+    """The budget, if the name is that of one setting."""
 
 
 def load_sides(
     ledger: Ledger, typed: tuple[str, str], benchmark: str | None, budgets: Sequence[Budget]
 ) -> tuple[Side, Side, list[Notice]]:
-    """Each name is a series, a run, a model with one run, or a setting such as `MODEL@low`.
+    """Load the two sides. Each name is a series, a run, a model with one run, or a setting such as
+    `MODEL@low`.
 
-    `budgets` narrows or, for runs, sets them.
+    `budgets` selects among a series' points. For a run, it gives the budgets to score it at.
     """
     notices: list[Notice] = []
     first, second = _one_of_each(typed, [_find(ledger, name, benchmark) for name in typed])
@@ -101,7 +103,10 @@ def load_sides(
 
 
 def _find(ledger: Ledger, name: str, benchmark: str | None) -> list[_Found]:
-    """All that the name could mean; at least one. A name that matches whole wins, since some hold an `@`."""
+    """All that the name could mean; it raises if there is nothing.
+
+    The whole name is tried before it is split into `OWNER@BUDGET`, since some names contain an `@`.
+    """
     if found := _runs_named(ledger, name, benchmark):
         return [_Found(run) for run in found]
     points = load_points(ledger)
@@ -144,7 +149,7 @@ def _runs_of_model(ledger: Ledger, name: str, benchmark: str | None) -> list[Run
 
 
 def _one_of_each(typed: tuple[str, str], found: Sequence[list[_Found]]) -> list[_Found]:
-    """Where the two have only one benchmark in common, it need not be named."""
+    """The one meaning of each name, or an error. If the two share only one benchmark, that one is taken."""
     common = set.intersection(*({_benchmark(one.source) for one in own} for own in found))
     if len(common) == 1:
         found = [[one for one in own if _benchmark(one.source) in common] for own in found]
@@ -166,7 +171,7 @@ def _benchmark(source: Run | Series) -> str:
 
 
 def _as_setting(ledger: Ledger, name: str, found: _Found) -> _Found:
-    """Beside a setting, a run's bare name means its only budget, or its natural length."""
+    """Give a bare run a budget, to compare it with a setting: its only budget, or its natural length."""
     if found.budget or not isinstance(found.source, Run):
         return found
     budgets = load_outcomes(ledger, found.source.id).budgets

@@ -25,9 +25,9 @@ class FindingCell:
     favoured: str
     other: str
     difference: float
-    """The favoured score less the other, in points."""
+    """The favoured score minus the other, in points."""
     p_adjusted: float | None
-    """Unpaired, and allowing for every pair that the finding was tried on."""
+    """The p-value of an unpaired test, adjusted for every pair that the finding was tested on."""
     seconds: float | None
     disputed: bool
     point_ids: tuple[str, str]
@@ -38,11 +38,11 @@ class FindingCheck:
     finding: str
     claim: str
     verdict: Support
-    """From the undisputed cells alone."""
+    """The verdict, which rests on the undisputed cells alone."""
     holds: int
     ties: int
     n_cells: int
-    """With `holds` and `ties`, counted as the study counts: every cell as printed, whatever its noise."""
+    """`holds`, `ties` and `n_cells` count as the study does: every cell as printed, whatever its noise."""
     n_disputed: int
     clearly_for: int
     clearly_against: int
@@ -105,7 +105,9 @@ _FINDINGS = (
 
 
 def check_findings(ledger: Ledger, *, benchmark: str | None = None) -> Rows[FindingCheck]:
-    """On every score, published or measured, that could be fitted along a token budget."""
+    """Test the five findings on every score, published or measured, that could be fitted along a token
+    budget.
+    """
     scores = [
         point
         for point in load_points(ledger, benchmark=benchmark)

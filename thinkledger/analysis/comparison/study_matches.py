@@ -20,7 +20,7 @@ class Match:
     favoured: Point
     other: Point
     tried: int = 1
-    """The pairs from which this one was picked as the most favourable."""
+    """The number of pairs from which this one was picked as the most favourable."""
     seconds: float | None = None
 
 
@@ -66,9 +66,10 @@ def type_matches(points: Sequence[Point], book: RateBook) -> Iterator[Match]:
 
 
 def latency_matches(points: Sequence[Point], book: RateBook) -> Iterator[Match]:
-    """Each budget of the largest model sets a deadline, at which each size does its best.
+    """Compare model sizes at deadlines, one for each budget of the largest model.
 
-    The middle sizes stand against the smallest and the largest; of only two, the smaller stands.
+    Each side takes its best score within the deadline. The middle sizes are compared with the smallest and
+    the largest or, if there are only two, the smaller with the larger.
     """
     models = _sized_models(points, book)
     profiles = {name: profile for name in models if (profile := book.of(name).latency)}
@@ -93,7 +94,9 @@ def latency_matches(points: Sequence[Point], book: RateBook) -> Iterator[Match]:
 
 
 def _cells(points: Iterable[Point], also_fixed: Callable[[Point], Hashable]) -> Iterable[list[Point]]:
-    """Points are set against each other only within one source, or among the ledger's own runs."""
+    """Group the points that may be compared. A group never mixes sources; the ledger's own runs
+    count as one.
+    """
 
     def cell(point: Point) -> Hashable:
         origin = point.measured or point.source_id

@@ -11,13 +11,15 @@ from thinkledger.schema.method_table import METHODS, limits_thinking
 from thinkledger.schema.point_records import Point
 
 _RISE_PERCENT = 5
-"""A few replies loop at any budget. A limit shows in cutting more at one budget than at another."""
+"""A few replies loop and are cut off at any budget. So a limit shows where the cut replies are this many
+percentage points above those of the least-cut budget.
+"""
 _ALWAYS_TOO_MANY_PERCENT = 25
 _SHORT_OF_THE_BUDGET = 0.9
 
 
 def capped_percents(ledger: Ledger, points: Sequence[Point]) -> dict[int, float]:
-    """By index into `points`: the percent of replies that such a limit cut, where that is too many."""
+    """The percentage of replies that such a limit cut, by index into `points`, for those with too many."""
     cut = [_cut_by_another_limit(ledger, point) for point in points]
     too_many = min(min(cut, default=0) + _RISE_PERCENT, _ALWAYS_TOO_MANY_PERCENT)
     return {index: percent for index, percent in enumerate(cut) if percent >= too_many}

@@ -17,7 +17,7 @@ from thinkledger.schema.point_records import Point
 @dataclass(frozen=True)
 class Converted:
     values: Floats | None
-    """(points,), for one query. None where `obstacle` says why not."""
+    """(points,): the cost of one query. None if it cannot be known, and `obstacle` then says why."""
     assumptions: tuple[str, ...] = ()
     notices: tuple[Notice, ...] = ()
     obstacle: str = ""
@@ -26,7 +26,7 @@ class Converted:
 def convert(
     points: Sequence[Point], rates: Rates, currency: CurveAxis, tokens_per_sample: float | None = None
 ) -> Converted:
-    """At the tokens that a query uses, as `frontier` and `cost` have it."""
+    """Each point's cost in `currency`, at the tokens that a query uses, as in `frontier` and `cost`."""
     workloads = [workload_of(point, tokens_per_sample) for point in points]
     remedy = " Assume a length with --tokens-per-sample." if points[0].proxy == "C_samp" else ""
     unknown = f"The points do not say how many tokens a query takes.{remedy}"

@@ -41,8 +41,9 @@ from thinkledger.schema.wording import counted
 IntervalMethod = Literal["resampled-problems", "propagated-errors"]
 CurveAxis = Literal["tokens", "steps", "seconds", "usd", "flops"]
 AxisBasis = Literal["stated", "replayed", "used"]
-"""A curve's x is the budgets that its points state, caps replayed on finished attempts, or the mean that
-each effort level used."""
+"""What a curve's x is. `stated`: the budgets that its points state. `replayed`: caps replayed on finished
+attempts. `used`: the mean that each effort level used.
+"""
 
 THINKING_OFF = "none"
 _FEW_PROBLEMS = 20
@@ -57,11 +58,11 @@ class CurveData:
     x: Floats
     """(points,), rising: each point's place on the axis. All NaN for labels that have none."""
     unit: str | None
-    """Of `x`: tokens, samples, usd, flops, steps or seconds."""
+    """The unit of `x`: tokens, samples, usd, flops, steps or seconds."""
     basis: AxisBasis
     notices: tuple[Notice, ...]
     shares: Floats | None = None
-    """(problems, points), for a series whose attempts are at hand. Only a raced run leaves any NaN.
+    """(problems, points) scores from 0 to 1, if the series' attempts are stored. Only a race leaves any NaN.
 
     Where problems come in groups, a row stands for a group, so that the rows are independent.
     """
@@ -88,7 +89,7 @@ class CurveData:
         return budget if isinstance(budget, str) else amount(budget, self.unit)
 
     def one_point_a_budget(self) -> "CurveData":
-        """In order along the axis, with repeats of a place as their mean: a difference needs a step."""
+        """This curve sorted by x, with points at the same x averaged, so that every step has a width."""
         places = [self.budget(index) if np.isnan(x) else x for index, x in enumerate(self.x)]
         groups = list(grouped(np.argsort(self.x, kind="stable").tolist(), places.__getitem__).values())
         if groups == [[index] for index in range(len(places))]:
@@ -162,9 +163,10 @@ def read_curve(
     intervals: bool = True,
     seed: int = 0,
 ) -> CurveData:
-    """Finished attempts are capped on `axis`, and effort levels placed on it, where they record it.
+    """The points of a series that suit `purpose`, placed on an axis and resampled.
 
-    For advice, ordered labels are taken where there are no numbers.
+    Finished attempts are capped on `axis`, and effort levels are placed on it, if they record that cost. For
+    advice, ordered labels serve where there are no numbers.
     """
     notices: list[Notice] = []
     only_ends = len(series.points) == 1 and series.proxy == "C_tok" and series.points[0].proxy_value is None
@@ -244,7 +246,9 @@ def _resample(
 def _select(
     points: list[Point], purpose: Purpose, axis: str | None, notices: list[Notice]
 ) -> tuple[list[Point], Floats, str | None]:
-    """The points, their places, and the unit of those if they are what effort levels used."""
+    """The usable points and their x values, with the unit of x if it is what effort levels used,
+    else None.
+    """
 
     def drop(unwanted: Callable[[Point], object], code: str, reason: str) -> None:
         if dropped := [point for point in points if unwanted(point)]:
@@ -258,7 +262,7 @@ def _select(
     drop(_out_of_range, "left-out", "a curve takes budgets from 1e-40 to 1e40, and scores up to that size")
     unnumbered = sum(point.proxy_value is not None for point in points) < 2
     used = _unit_of_levels(points, axis, all_of_them=purpose == "advice") if unnumbered else None
-    # Thinking that is off has no number beside the thinking budgets, but it has a place by what it used.
+    # A point with thinking off has no numeric budget, but it can be placed by what it used.
     is_off_too = any(point.budget_label == THINKING_OFF for point in points)
     if axis and is_off_too and all(getattr(point, f"mean_{axis}") for point in points):
         used = axis
@@ -290,7 +294,10 @@ def _select(
 
 
 def _unit_of_levels(points: Sequence[Point], axis: str | None, all_of_them: bool) -> str | None:
-    """What effort levels are placed by: `axis`, or else whichever of tokens and dollars more of them have."""
+    """The unit in which to place effort levels, or None if too few record one.
+
+    It is `axis` if enough of them have that, and otherwise whichever of tokens and dollars more of them have.
+    """
     levels = [point for point in points if point.budget_label]
     known = {
         unit: sum(bool(_used(point, unit)) for point in levels) for unit in (axis, "tokens", "usd") if unit
@@ -311,7 +318,10 @@ def _out_of_range(point: Point) -> bool:
 
 
 def _using_only(problems: Bools, point: Point, attempts: RunAttempts) -> Point:
-    """With what these problems used, since those that a budget reached first are the short ones."""
+    """The point with its means and percentages recomputed on these problems alone.
+
+    They differ from the whole set's, because the problems that a sweep finishes first are the short ones.
+    """
     if point.proxy != "C_tok":
         return point
     outcomes = attempts.at(point.budget or point.budget_label or NATURAL)
@@ -323,7 +333,11 @@ def _using_only(problems: Bools, point: Point, attempts: RunAttempts) -> Point:
 def _on_equal_terms(
     points: list[Point], attempts: RunAttempts, seed: int, notices: list[Notice]
 ) -> tuple[list[Point], Floats | None]:
-    """The points, scored again if they do not share all their problems, and the shares behind them."""
+    """The points, scored again if they do not all have the same problems, and their (problems, points)
+    scores.
+
+    The scores are None if no problem was tried at every budget.
+    """
     shares = problem_shares(attempts, points)
     tried = ~np.isnan(shares)
     ever, always = np.asarray(tried.any(axis=1)), np.asarray(tried.all(axis=1))

@@ -73,7 +73,7 @@ def _shape_warnings(points: Sequence[Point]) -> Iterator[Notice]:
 
 
 def fit_warnings(curve: Curve, df: int, budgets: Floats, is_percent: bool) -> Iterator[Notice]:
-    """`budgets` are those at which the curve is read: the points' own, and any that was asked for."""
+    """Warnings about one fit. `budgets` are where it is read: the points' own, and any that was asked for."""
     if df == 0:
         yield Notice(
             "too-few-points", "As many parameters as points: the fit can pass through them and tests nothing."

@@ -34,13 +34,13 @@ from thinkledger.schema.wording import counted
 _CLEAR_AICC_LEAD = 2
 _NEGLIGIBLE_R2 = 0.005
 _UNTESTED_R2 = 0.05
-"""What a form must gain to be drawn though it has as many parameters as there are points."""
+"""The extra R² that a form needs in order to be drawn when it has as many parameters as there are points."""
 
 
 @dataclass(frozen=True)
 class FittedPoint:
     proxy_value: float
-    """In the unit of the fit's `axis`."""
+    """The point's budget, in the unit of the fit's `axis`."""
     score: float
     low: float | None
     high: float | None
@@ -72,7 +72,9 @@ class SeriesFit:
     at: float | None
     """The budget at which each fit's score, elasticity and marginal utility are taken."""
     prediction: Prediction | None
-    """The one score to use at `at`. It rests on no form, and needs two budgets."""
+    """The best estimate of the score at `at`. It does not depend on any form, and needs at least
+    two budgets.
+    """
     weighted: bool
     interval_method: IntervalMethod | None
     best: str | None
@@ -92,14 +94,16 @@ class SeriesFit:
 @dataclass(frozen=True)
 class FitOptions:
     at: float | None = None
-    """Default: the largest budget observed."""
+    """The budget at which to read the fits. By default it is the largest observed."""
     axis: CurveAxis | None = None
-    """Default: the series' own proxy."""
+    """The unit to fit against. By default it is the series' own proxy."""
     tokens_per_sample: float | None = None
     weighted: bool = False
     """Weigh each point by the inverse of its variance."""
     grid: int = 0
-    """Each fit's `curve` is given at this many budgets, evenly spaced in the logarithm; 0: at the points."""
+    """The number of log-spaced budgets at which each fit's `curve` is given. With 0, it is given at the
+    points.
+    """
     cross_validate: bool = True
     """False leaves out each fit's `leave_one_out`, which takes a refit for every point."""
 
@@ -145,7 +149,10 @@ def fit_all(ledger: Ledger, options: FitOptions, **filters: Any) -> Rows[SeriesF
 def fit_curve_data(
     data: CurveData, options: FitOptions, book: RateBook | None = None, ended: bool = False
 ) -> SeriesFit:
-    """`book` is needed for another axis. `ended`: a larger budget than the last can change nothing."""
+    """Fit every form to a curve. `book` is needed to convert it to another axis.
+
+    `ended` means that no budget larger than the last could change the score.
+    """
     series, converted = data.series, _on_axis(data, options, book)
     if converted.obstacle:
         raise ThinkledgerError(
@@ -239,7 +246,9 @@ def _prediction(curve: CurveData, at: float | None, ended: bool) -> Prediction |
 
 
 def _closest(fits: Sequence[FormFit]) -> str | None:
-    """A step comes last: its slope is anything at all."""
+    """The simplest form whose R² is near the best. A step is the last choice, since its slope is
+    arbitrary.
+    """
     earned = {fit.form: (fit.r2 or 0) - _UNTESTED_R2 * (fit.df == 0) for fit in fits}
     close = [fit for fit in fits if earned[fit.form] >= max(earned.values()) - _NEGLIGIBLE_R2]
     return min(close, key=lambda fit: (fit.limit == "step", -fit.df, -(fit.r2 or 0))).form if close else None

@@ -22,7 +22,7 @@ from thinkledger.schema.notices import Notice
 
 @dataclass(frozen=True)
 class Interval:
-    """95%. A bound is None where the evidence sets none."""
+    """A 95% interval. A bound is None where the evidence sets none."""
 
     low: float | None
     high: float | None
@@ -56,16 +56,18 @@ class FormFit:
     df: int
     aicc: float | None
     bic: float | None
-    """This and `aicc` are None where there are too few points to compute them."""
+    """`aicc` and `bic` are None where there are too few points to compute them."""
     leave_one_out: float | None
-    """Root mean square error, in points. None at seven budgets or fewer."""
+    """The root mean square error, in points, of predicting each point from the rest. None at seven budgets or
+    fewer.
+    """
     score: float | None
     elasticity: float | None
     marginal_utility: float | None
-    """Points for one more unit of the axis."""
+    """The points gained for one more unit of the axis."""
     half_saturation: float | None
     intervals: dict[str, Interval]
-    """For each parameter and each of the four fields above, by name. Empty where no error is known."""
+    """The interval of each parameter and of the four fields above, by name. Empty where no error is known."""
     curve: tuple[CurvePoint, ...]
     warnings: tuple[Notice, ...]
 
@@ -117,7 +119,8 @@ def _statistics(curves: Curves, at: float) -> dict[str, Floats]:
         "half_saturation": curves.half_saturation,
     }
     if "B" in found:
-        # The search ends at a small rate where the true optimum has none, and so has no asymptote either.
+        # A fit that collapsed to a line or a log has a true rate of 0 and no asymptote, though the search
+        # stops at a small rate.
         unbounded = np.isin(curves.limit, ("line", "log"))
         for name in ("A", "B", "half_saturation"):
             found[name] = found[name] * np.where(unbounded, np.inf, 1)

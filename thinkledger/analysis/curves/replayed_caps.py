@@ -19,7 +19,7 @@ _OBSERVED = ("usd", "steps", "seconds")
 class Replay:
     unit: str
     caps: Floats
-    """Rising. No attempt passes the last."""
+    """The caps in `unit`, rising. No attempt exceeds the last."""
     points: list[Point]
     shares: Floats
     """(problems, caps)"""
@@ -27,8 +27,10 @@ class Replay:
 
 
 def replay_caps(attempts: RunAttempts, axis: str | None) -> Replay | None:
-    """On `axis` if that was observed. Else an agent, whose steps are known, is capped in dollars, and any
-    other run in tokens, as far as those are known.
+    """Score a run of finished attempts under a range of caps, or return None if it is not such a run.
+
+    The caps are on `axis` if that was recorded. Otherwise they are in dollars for an agent (a run that
+    records steps) and in tokens for any other run, or else in whichever cost is known.
     """
     if len(attempts.budgets) != 1 or attempts.token_budgets:
         return None
@@ -61,7 +63,7 @@ def _is_mostly_known(ends: Outcomes, unit: str) -> bool:
 
 
 def _rounded_up(value: float) -> float:
-    """To the digits that `amount` shows."""
+    """Round up to the digits that `amount` shows."""
     digits = max(2 - int(np.floor(np.log10(value))), 0)
     return max(float(np.ceil(round(value * 10**digits, 6)) / 10**digits), float(value))
 

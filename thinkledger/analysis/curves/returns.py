@@ -56,13 +56,15 @@ class Step:
     elasticity: float | None = None
     """The arc elasticity: both changes are taken relative to the middle of the step."""
     units_per_point: float | None = None
-    """In the axis's unit, on `Returns.cost_basis`. None where the step gains nothing."""
+    """The cost of a point gained, in the axis's unit and by `Returns.cost_basis`. None if the step gains
+    nothing.
+    """
     usd_per_point: float | None = None
 
 
 @dataclass(frozen=True)
 class FittedReturns:
-    """The same quantities from one form's slope, at `Returns.at`."""
+    """The quantities of a `Step`, computed from one form's slope at `Returns.at`."""
 
     form: str
     r2: float | None
@@ -88,7 +90,7 @@ class Returns:
     axis: str | None
     axis_basis: AxisBasis
     cost_basis: Literal["used", "budget"]
-    """Every cost of a point follows what a query used or, where that is not recorded, its whole budget."""
+    """Whether costs come from what a query used or, where that is not recorded, from its whole budget."""
     stop: Stop
     rows: tuple[Step, ...]
     at: float | None
@@ -115,7 +117,9 @@ def find_returns(
     seed: int = 0,
     book: RateBook | None = None,
 ) -> Returns:
-    """Disputed points are left out."""
+    """The gain and cost of each step along a series, and where its returns stop. Disputed points are left
+    out.
+    """
     data = read_curve(ledger, chosen, "advice", axis=axis, seed=seed)
     if axis not in (None, data.unit):
         raise ThinkledgerError(
@@ -200,7 +204,9 @@ def _steps(curve: CurveData, spent: Floats, costs: dict[CurveAxis, Converted], s
 def _fitted_returns(
     fitted: SeriesFit, curve: CurveData, spent: Floats, usd: Floats | None
 ) -> tuple[FittedReturns, ...]:
-    """Under a cap, one more token of budget is spent only by the attempts that reach it."""
+    """Each form's returns. Costs follow the slope of what was spent against the budget, because under a cap
+    one more token of budget is spent only by the attempts that reach it.
+    """
     if not fitted.fits:
         return ()
     places, first = np.unique(curve.x, return_index=True)
@@ -219,7 +225,10 @@ def _fitted_returns(
 
 
 def _rises_alone(fit: FormFit, curve: CurveData, at: float) -> Notice | None:
-    """Where use and scores have both levelled off, a form that goes on rising would make points look free."""
+    """A warning if the form gains more over the doubling up to `at` than the scores allow, or else None.
+
+    Where use and scores have both levelled off, a form that goes on rising would make points look free.
+    """
     if curve.resamples is None:
         return None
     ends = [int(np.abs(np.log(curve.x / budget)).argmin()) for budget in (at / 2, at)]

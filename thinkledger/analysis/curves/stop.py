@@ -25,7 +25,7 @@ _STEERED = 1.1
 
 @dataclass(frozen=True)
 class Stop:
-    """Budgets are numbers in the proxy's unit, or labels where the series has only those."""
+    """Where returns stop. Budgets are numbers in the proxy's unit, or labels if the series has only those."""
 
     status: StopStatus
     sentence: str
@@ -34,7 +34,7 @@ class Stop:
     """The least budget within `margin` of the best score; None unless `reached` or `falls`."""
     low: float | str | None = None
     high: float | str | None = None
-    """With `low`, the 95% interval of that least budget, among the budgets observed."""
+    """`low` and `high` are the 95% interval of `budget`, among the budgets observed."""
     score: float | None = None
     best_score: float | None = None
     best_budget: float | str | None = None
@@ -45,7 +45,7 @@ class Stop:
 def describe_stop(
     ledger: Ledger, curve: CurveData, margin: float, seed: int = 0
 ) -> tuple[Stop, list[Notice]]:
-    """`curve` has one point a budget."""
+    """Find where returns stop, and say it in a sentence. `curve` must have one point for each budget."""
     if obstacle := _obstacle(curve):
         return Stop("unknown", f"Where returns stop is not known: {obstacle}.", margin), []
     points = curve.points
@@ -118,7 +118,7 @@ def _obstacle(curve: CurveData) -> str | None:
 
 
 def _ends_at_a_cap(ledger: Ledger, curve: CurveData, found: Stopping, margin: float) -> str | None:
-    """What to say where the replies that a cap cut off could have taken the score past the margin."""
+    """The sentence to show if the replies that a cap cut off could have raised the score past the margin."""
     if curve.basis == "replayed":
         return None
     for index, percent in capped_percents(ledger, curve.points).items():
@@ -133,7 +133,7 @@ def _ends_at_a_cap(ledger: Ledger, curve: CurveData, found: Stopping, margin: fl
 
 
 def _one_setting_at_the_top(ledger: Ledger, curve: CurveData, found: Stopping) -> str | None:
-    """What to say where the plateau is made of efforts that the service treats alike."""
+    """The sentence to show if the plateau consists of efforts that the service treats alike."""
     levels = sorted(
         (point for point in curve.points if point.budget_label), key=lambda one: one.budget_order or 0
     )
@@ -149,12 +149,16 @@ def _one_setting_at_the_top(ledger: Ledger, curve: CurveData, found: Stopping) -
 
 
 def cut_at_the_end(ledger: Ledger, curve: CurveData) -> float | None:
-    """Percent of the attempts at the largest budget. At 0, a larger budget could change nothing."""
+    """The percentage of attempts that are cut off at the largest budget, or None if that cannot be told.
+
+    At 0, a larger budget could change nothing.
+    """
     last = curve.points[-1]
     attempts = attempts_behind(ledger, curve.points) if last.proxy == "C_tok" else None
     if attempts is not None and curve.basis == "replayed":
         ends = attempts.at(attempts.full_budget)
-        # Dollars and seconds pass a harness's own limit by a little, where counts stop at it.
+        # Dollars and seconds overshoot a harness's limit by varying amounts, while tokens and steps stop
+        # exactly at it.
         nearly = 1 if curve.unit in ("tokens", "steps") else 0.95
         return _cut_percent(ends, getattr(ends, curve.unit or "tokens") >= nearly * curve.x[-1])
     if attempts is None or last.budget is None or curve.basis == "used" or len(curve.points) < 2:
@@ -172,13 +176,16 @@ def cut_at_the_end(ledger: Ledger, curve: CurveData) -> float | None:
 
 
 def _cut_percent(outcomes: Outcomes, at_the_top: Bools, filled: Bools | bool = False) -> float:
-    """Ends that pile up at the top are taken to have met a cap."""
+    """The percentage of attempts that are truncated or `filled`, or that end `at_the_top`.
+
+    The last count only if several do, since ends that pile up at one length suggest a cap.
+    """
     piled = at_the_top & (at_the_top.sum() >= _SMALLEST_PILE)
     return 100 * (outcomes.mean(outcomes.truncated | piled | filled) or 0)
 
 
 def _labelled_point(curve: CurveData, label: str) -> Point | None:
-    """A point of the series that has no place among the curve's budgets, but can be set beside them."""
+    """The series' point with this label, if it is not on the curve but can be compared with it. Else None."""
     last = curve.points[-1]
     if any(point.budget_label == label for point in curve.points) and curve.basis != "replayed":
         return None
