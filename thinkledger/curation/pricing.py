@@ -50,7 +50,7 @@ def set_price(
     as_of: date | None = None,
     source: str | None = None,
 ) -> PriceList:
-    """Token prices are in dollars per million. The date defaults to today."""
+    """Store a price. Token prices are in dollars per million, and the date defaults to today."""
     if not model.strip():
         raise ThinkledgerError("A price needs a model, and --model is empty.")
     has_long_rate = any(rate is not None for rate in (long_input_price, long_output_price, long_cached_price))
@@ -91,7 +91,7 @@ def set_price(
 
 
 def refresh_prices(ledger: Ledger, *, model: str | None = None, provider: str | None = None) -> PriceList:
-    """From the table inside the installed genai-prices, for one model or for all that the ledger knows."""
+    """Store list prices from the installed genai-prices, for one model or for all that the ledger knows."""
     from thinkledger.evidence.provider_prices import ListedPrices
 
     listed = ListedPrices(provider)
@@ -140,7 +140,8 @@ def _store(ledger: Ledger, prices: Sequence[Price], notices: list[Notice]) -> Pr
                 message = f"{price.model} has a later price, from {current.as_of}, which stays in force."
                 notices.append(Notice("stale-price", message))
             elif current != price.replace(notes=current.notes):
-                # The ledger stores a row once, so going back to the morning's price needs a new one.
+                # The ledger does not store an identical row twice, so going back to a price from earlier that
+                # day needs a row that differs.
                 again = f"{price.notes or ''} Set again as row {len(observations(ledger, Price)) + 1}."
                 added += add_observations(ledger, Price, [price.replace(notes=again.strip())])
     return PriceList(prices, added, notices)

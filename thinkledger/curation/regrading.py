@@ -26,18 +26,18 @@ from thinkledger.schema.wording import some_names
 
 @dataclass(frozen=True)
 class RegradedRun:
-    """Every whole number counts attempts."""
+    """What regrading did to one run. Every integer field is a count of attempts."""
 
     run: str
     grading: GradingMode
     regraded: int = 0
     changed: int = 0
-    """Those whose status or score is another now."""
+    """Attempts whose status or score has changed."""
     correct_before: int = 0
     correct_after: int = 0
     undecided: int = 0
     external: int = 0
-    """Scored by another tool, and so in none of the other counts."""
+    """Attempts that another tool scored. They are in none of the other counts."""
     scorer: str = DEFAULT_SCORER
     partial: int = 0
     unscored: int = 0
@@ -50,7 +50,7 @@ class Regrading:
     rows: Sequence[RegradedRun]
     warnings: Sequence[Notice] = ()
     scorer_usd: float | None = None
-    """What a judge with a price has cost in this call."""
+    """The dollars spent on a judge in this call, if the judge has a price."""
 
 
 def regrade(
@@ -75,7 +75,7 @@ def regrade(
 
 
 def choose_scorer(ledger: Ledger, scoring: Scoring, run: Run, settings: ScorerSettings) -> ChosenScorer:
-    """Refuses a stored run that the scorer cannot score."""
+    """The scorer to use for a stored run. Raises if it cannot score that run."""
     return scoring.scorers.scorer_for(run, settings, problems_scored_here(ledger, run.id), before_sweep=False)
 
 
@@ -87,7 +87,9 @@ def _score_runs(
     grading: GradingMode | None,
     progress: Progress,
 ) -> Regrading:
-    """A quick scorer's run changes all at once or not at all. A slow one's scores are stored as they come."""
+    """Score the runs. With a quick scorer a run changes all at once or not at all; a slow one's scores are
+    stored as they come.
+    """
     scorers = [
         choose_scorer(ledger, scoring, run.replace(grading=grading or run.grading), settings) for run in runs
     ]
@@ -120,7 +122,10 @@ def _score_runs(
 
 
 def _is_done_afresh(ledger: Ledger, run: Run, scorer: ChosenScorer) -> bool:
-    """A slow scorer with work left only finishes that, and a judge's verdicts stand."""
+    """Whether to score all of a run's attempts again, and not only those without a score.
+
+    A slow scorer with work left only finishes that, and a paid judge's verdicts are kept.
+    """
     kind = scorer.settings.scorer_kind
     if kind.quick or scorer.grading != run.grading:
         return True

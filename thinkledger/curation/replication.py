@@ -63,11 +63,11 @@ class Disagreement:
 @dataclass(frozen=True)
 class Replication:
     n: int
-    """Rows with a second reading."""
+    """The number of rows with a second reading."""
     mean_absolute_deviation: float
     rows: tuple[Disagreement, ...]
     notes: tuple[str, ...]
-    """How the sheet was read."""
+    """Notes on how the sheet was parsed."""
     warnings: tuple[Notice, ...]
 
 

@@ -29,7 +29,7 @@ class Aliased:
 
 
 def list_aliases(ledger: Ledger, kind: NameKind | None = None) -> Rows[Alias]:
-    """Without the spellings that differ from their name only in case and punctuation, which need none."""
+    """List the aliases, except spellings that differ from their name only in case and punctuation."""
     aliases = [
         alias
         for alias in select_records(ledger, Alias)
@@ -39,7 +39,7 @@ def list_aliases(ledger: Ledger, kind: NameKind | None = None) -> Rows[Alias]:
 
 
 def make_alias(ledger: Ledger, spelling: str, name: str, *, kind: NameKind | None = None) -> Aliased:
-    """`kind` may be left out where the ledger knows either name."""
+    """Make `spelling` an alias of `name`. `kind` may be left out if the ledger knows either name."""
     with ledger.transaction(), explaining_invalid_values():
         names = Names(ledger)
         kinds = [one for one in _KINDS if names.knows(one, spelling) or names.knows(one, name)]

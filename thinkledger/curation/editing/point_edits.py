@@ -41,7 +41,7 @@ class Added:
     unchanged: int
     point: Point | None
     described: tuple[str, ...]
-    """The model, benchmark and source of which something was said."""
+    """The names of the model, benchmark and source whose descriptions were given."""
     warnings: tuple[Notice, ...] = ()
 
 
@@ -49,7 +49,7 @@ class Added:
 class Corrected:
     action: Literal["amended", "retracted", "restored"]
     id: str
-    """After an amendment, that of the new point."""
+    """The point's id. After an amendment, it is the id of the new point."""
     former_id: str
     point: Point
 
@@ -84,7 +84,7 @@ def add_by_hand(ledger: Ledger, typed: Mapping[str, str]) -> Added:
 def amend_by_hand(
     ledger: Ledger, point_ids: Sequence[str], typed: Mapping[str, str], *, reason: str
 ) -> Rows[Corrected]:
-    """All of the points, or none."""
+    """Amend the points in one transaction: if one fails, none is changed."""
     if not typed:
         raise ThinkledgerError("There is nothing to change. Give a new value, as in --score 57.")
     rows, warnings = [], []
@@ -104,7 +104,7 @@ def amend_by_hand(
 def retract_by_hand(
     ledger: Ledger, point_ids: Sequence[str], *, reason: str, undo: bool = False
 ) -> Rows[Corrected]:
-    """All of the points, or none."""
+    """Retract the points or, with `undo`, restore them. If one fails, none is changed."""
     with ledger.transaction(), explaining_invalid_values():
         points = _find_points(ledger, point_ids)
         for point in points:

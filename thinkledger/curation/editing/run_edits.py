@@ -24,7 +24,7 @@ class RetractedRun:
 
 
 def retract_runs(ledger: Ledger, name: str, *, reason: str, undo: bool = False) -> Rows[RetractedRun]:
-    """The run of this name or number, or all those under `name/`."""
+    """Withdraw the run with this name or number, or all runs under `name/`. With `undo`, restore them."""
     with ledger.transaction():
         if undo:
             runs = [run for run in match_runs(ledger, run=name) if run.id in withdrawals(ledger)]

@@ -36,7 +36,7 @@ def read_point(typed: Mapping[str, str]) -> tuple[Point, list[Notice]]:
     table = Table("The point", tuple(typed), iter([(1, list(typed.values()))]), row_word="row")
     read = read_points(lay_out(table, Choices(headings=[(column, column) for column in typed]), "points"))
     if any(notice.message.startswith(READ_AS_FRACTIONS) for notice in read.notices):
-        # One score is too little to tell a scale by, and the flag asks for percent.
+        # One score is not enough to tell fractions from percent, and the flag is documented as percent.
         point, notices = read_point({**typed, "unit": "percent"})
         return point, [*notices, _small_score(point.score)]
     return read.records[0], notes_and_warnings(read.notices)[1]

@@ -103,8 +103,8 @@ def _problem_cells(problem: Problem) -> dict[str, Any]:
 
 def _attempt_cells(attempt: Attempt, reads_otherwise: bool) -> dict[str, Any]:
     budget, verdict = attempt.budget, attempt.verdict
-    # The built-in grader's verdicts are left to be made again, which keeps them open to regrading.
-    # Not so where another ledger would read the response otherwise than this run did.
+    # The built-in grader's scores are left out, so that an import grades the responses again and can regrade
+    # them later. They are kept if another ledger would read the responses differently.
     is_made_again = built_in_version(verdict.grader_version) is not None and not reads_otherwise
     score = None if is_made_again or verdict.status == "refused" else verdict.score
     return {

@@ -11,7 +11,9 @@ _ORGANISATION = re.compile(r"\{([^{}]*)\}")
 
 
 def bibtex(sources: Iterable[Source]) -> str:
-    """An entry's key is its source's id, with a hyphen for what a key cannot hold."""
+    """The sources as BibTeX. An entry's key is its source's id, with hyphens for characters that a key cannot
+    hold.
+    """
     entries: dict[str, str] = {}
     for source in sources:
         key = re.sub(r"[^A-Za-z0-9.:/_-]", "-", source.id)
@@ -48,5 +50,5 @@ def _author(name: str) -> str:
 
 
 def _text(words: str) -> str:
-    """BibTeX counts braces even after a backslash, so they go by their names."""
+    """Escape text for BibTeX. Braces are written as commands, because BibTeX counts even escaped ones."""
     return latex_text(words).replace(r"\{", r"\textbraceleft{}").replace(r"\}", r"\textbraceright{}")

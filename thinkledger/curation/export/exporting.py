@@ -40,7 +40,7 @@ class Exported:
     path: str
     format: str
     content: str
-    """points, sources, attempts or counts."""
+    """What was exported, and what `n` counts: points, sources, attempts or counts."""
     n: int
     warnings: tuple[Notice, ...]
 
@@ -48,7 +48,7 @@ class Exported:
 def export_points(
     ledger: Ledger, path: str | os.PathLike[str], *, format: str | None = None, **filters: Any
 ) -> Exported:
-    """Write the points that stand. Unfiltered JSON Lines also holds history, prices and all descriptions."""
+    """Write the current points. Unfiltered JSON Lines also holds history, prices and all descriptions."""
     format = _format(path, format)
     points = stated_points(ledger, **filters)
     whole = not any(filters.values())

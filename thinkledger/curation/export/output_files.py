@@ -15,7 +15,10 @@ from thinkledger.schema.errors import ThinkledgerError
 
 @contextmanager
 def output_stream(path: str | os.PathLike[str]) -> Iterator[TextIO]:
-    """UTF-8, gzipped for a name in .gz; `-` is standard output. A failure leaves an older file whole."""
+    """Open `path` to write UTF-8, gzipped if it ends in .gz; `-` is standard output.
+
+    A failure leaves an existing file as it was.
+    """
     if path == "-":
         with _standard_output() as stream:
             yield stream
@@ -27,7 +30,7 @@ def output_stream(path: str | os.PathLike[str]) -> Iterator[TextIO]:
 
 @contextmanager
 def _standard_output() -> Iterator[TextIO]:
-    """The same bytes as in a file, whatever the locale's encoding and line end."""
+    """Standard output as a stream that writes the same bytes as a file would get, whatever the locale."""
     if not isinstance(sys.stdout, io.TextIOWrapper):
         yield sys.stdout
         return
@@ -41,7 +44,7 @@ def _standard_output() -> Iterator[TextIO]:
 
 @contextmanager
 def draft_of(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """The file to write, which takes the place of `path` if the block ends well. Never a ledger."""
+    """Yield a temporary file, which replaces `path` if the block succeeds. It refuses to replace a ledger."""
     file = Path(path).expanduser()
     if file.is_dir():
         raise ThinkledgerError(f"{path} is a folder. Name a file to write.")

@@ -1,4 +1,4 @@
-"""Knowing a table of points for one that this very ledger exported."""
+"""Recognising a table of points that this same ledger exported."""
 
 import io
 import re
@@ -14,9 +14,9 @@ _BEGINNINGS = ("id,source_id,", "| Grade | ", "% Needs \\usepackage{array,")
 
 
 def count_own_rows(ledger: Ledger, source: InputFile) -> int:
-    """The rows of a table that holds nothing but rows which `export` writes of this ledger; else 0.
+    """The number of rows in the table if all of them are rows that `export` writes of this ledger, or else 0.
 
-    Most forms drop columns, so their rows, once read, could not be told for the same points.
+    The text is compared, because most formats drop columns, so their parsed rows would not match the points.
     """
     if not source.head.removeprefix(BOM_UTF8).startswith(tuple(map(str.encode, _BEGINNINGS))):
         return 0
@@ -36,10 +36,14 @@ def count_own_rows(ledger: Ledger, source: InputFile) -> int:
 
 
 def _is_printed_row(line: str) -> bool:
-    """Of Markdown or LaTeX, and neither the heading nor the rule below it."""
+    """Whether a line is a data row of a Markdown or LaTeX table, and not its heading or the rule
+    below that.
+    """
     return (" | " in line or " & " in line) and not line.startswith(("| ---", "Grade & "))
 
 
 def _cells(line: str) -> tuple[str, ...]:
-    """A printed table leaves out the columns that are empty in all of its rows."""
+    """The words of a row. Empty cells are ignored, since a printed table leaves out columns that are all
+    empty.
+    """
     return tuple(re.findall(r"[^\s|&]+", line))

@@ -9,7 +9,7 @@ from thinkledger.schema.amounts import dollars, figure
 from thinkledger.schema.point_records import Point
 
 PAPER_COLUMNS = tuple(Point.model_fields)[:15]
-"""The synthesis's 14 columns, and the grade."""
+"""The synthesis paper's 14 columns, and the grade."""
 FULL_COLUMNS = tuple(column for column in Point.model_fields if column != "run_id")
 
 
@@ -38,7 +38,9 @@ TABLE_WRITERS = {
 
 
 def _paper_row(point: Point) -> list[object]:
-    """As the paper writes them: a label stands in for the value, and a change has its sign."""
+    """A point's cells as the paper writes them: a label replaces a missing value, and a change has
+    its sign.
+    """
     cells = {column: getattr(point, column) for column in PAPER_COLUMNS}
     if point.proxy_value is None:
         cells["proxy_value"] = point.budget_label

@@ -37,12 +37,15 @@ _MOST_FAULTS_SHOWN = 10
 
 
 def is_export(header: Sequence[str]) -> bool:
-    """Each format adds its columns at the end, and `source_row` was the last of the first."""
+    """Whether a header is that of a full export, from this release or an earlier one.
+
+    Each release adds its columns at the end, and `source_row` was the last column of the first.
+    """
     return TYPE_KEY in header or ("source_row" in header and tuple(header) == FULL_COLUMNS[: len(header)])
 
 
 def is_intact(rows: Iterable[tuple[int, Mapping[str, object]]]) -> bool:
-    """False for an export whose dates or numbers a spreadsheet has rewritten in its own way."""
+    """Whether all the rows validate. They do not if a spreadsheet has rewritten their dates or numbers."""
     try:
         _validated(rows, "")
     except ThinkledgerError:
@@ -64,7 +67,7 @@ def restore(ledger: Ledger, rows: Iterable[tuple[int, Mapping[str, object]]], pl
     """
     records = _validated(rows, place)
     stored = store_records(ledger, records, place, overwrite=True)
-    # An export does not say which release wrote it.
+    # An export does not say which release wrote it, so its bundled points may need upgrading.
     upgrade_literature(ledger)
     if n_points := sum(isinstance(record, Point) for record in records):
         return Stored(("",) * n_points, stored.n_points_added, stored.notices)
@@ -72,7 +75,9 @@ def restore(ledger: Ledger, rows: Iterable[tuple[int, Mapping[str, object]]], pl
 
 
 def store_records(ledger: Ledger, records: Sequence[Record], place: str, *, overwrite: bool) -> Restored:
-    """`overwrite` lets what they say of a source, model or benchmark replace what is known."""
+    """Store the records. With `overwrite`, their descriptions of sources, models and benchmarks
+    replace ours.
+    """
 
     def of(kind: type[R]) -> list[R]:
         return [record for record in records if isinstance(record, kind)]

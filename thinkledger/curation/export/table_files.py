@@ -17,7 +17,7 @@ TableFormat = Literal["csv", "markdown", "latex"]
 _FORMAT_OF_SUFFIX: dict[str, TableFormat] = {".csv": "csv", ".md": "markdown", ".tex": "latex"}
 _NUMBER = re.compile(r"[-+$]*\d[\d,.e+-]*[%×]?|—|")
 _LINE_CHARACTERS = 82
-"""About what a line of the article class holds in the script size."""
+"""About how many characters fit on a line of LaTeX's article class in scriptsize."""
 _LONGEST_UNBROKEN = 13
 _WIDEST_COLUMN = 40
 
@@ -28,16 +28,16 @@ class Table:
     rows: Sequence[Mapping[str, object]]
     """The values, unrounded. CSV and JSON hold these."""
     printed: Sequence[Mapping[str, str]] = field(repr=False)
-    """The same rows for a reader, by heading."""
+    """The same rows, formatted for a reader and keyed by heading."""
     notes: Sequence[str] = ()
-    """How to read it. They follow the caption."""
+    """Notes on how to read the table. They follow the caption."""
     warnings: Sequence[Notice] = ()
     section: str = field(default="", repr=False)
     """The heading of a column that names groups of rows. In LaTeX each name takes a line of its own."""
 
 
 def save_table(table: Table, path: str | os.PathLike[str], format: TableFormat | None = None) -> None:
-    """`-` is standard output, where the format is CSV unless one is given."""
+    """Write the table to `path`. `-` is standard output, where the format is CSV unless one is given."""
     format = format or ("csv" if path == "-" else _FORMAT_OF_SUFFIX.get(Path(path).suffix.lower()))
     if format is None:
         raise ThinkledgerError(
@@ -96,7 +96,7 @@ def write_latex(
 
 
 def _filled_columns(rows: Sequence[Mapping[str, str]]) -> dict[str, list[str]]:
-    """By heading, without the columns that are empty in every row."""
+    """The cells of each column, by heading, without the columns that are empty in every row."""
     headings = dict.fromkeys(heading for row in rows for heading in row)
     columns = {heading: [row.get(heading, "") for row in rows] for heading in headings}
     return {heading: cells for heading, cells in columns.items() if set(cells) - {"", "—"}}
@@ -107,7 +107,9 @@ def _is_numeric(cells: Sequence[str]) -> bool:
 
 
 def _width_shares(columns: Mapping[str, Sequence[str]]) -> list[float]:
-    """Each column gets room for its longest word, and the rest of the line goes to those with more to say."""
+    """Each column's share of the line's width: room for its longest word, and more where its cells are
+    longer.
+    """
     least, wanted = [], []
     for heading, cells in columns.items():
         words = re.split(r"[\s/]|(?<=\w-)", " ".join((heading, *cells)))

@@ -1,4 +1,6 @@
-"""`ingest other.db`. Where the two ledgers disagree, this one's word holds, and the user is told."""
+"""Merging another ledger, for `ingest other.db`. Where the two disagree, this one wins, and the
+user is told.
+"""
 
 from collections.abc import Iterator, Mapping
 from contextlib import closing
@@ -37,7 +39,7 @@ _DESCRIBED = (Source, Model, Benchmark)
 
 
 def read_ledger(source: InputFile, choices: Choices) -> Ledger:
-    """A checked copy, for `merge_ledger`."""
+    """Open a checked copy of the ledger in `source`, to pass to `merge_ledger`."""
     if choices.values or choices.headings:
         raise ThinkledgerError(f"{source.name} is a ledger, which is merged as it is. Drop --set and --map.")
     if not source.gzipped:
@@ -107,7 +109,9 @@ def _other_descriptions(ledger: Ledger, other: Ledger) -> Iterator[str]:
 
 
 def _other_rates(before: RateBook, ledger: Ledger) -> Iterator[str]:
-    """The latest price and profile of a model are the ones in use, whoever stored them."""
+    """A message for each kind of rate that the merge has changed. A model's latest price and latency profile
+    are the ones in use, whichever ledger they came from.
+    """
     now = _rates_in_use(RateBook(ledger))
     for what, own in _rates_in_use(before).items():
         if changed := [model for model in own if now[what].get(model, own[model]) != own[model]]:

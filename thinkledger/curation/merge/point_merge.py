@@ -51,7 +51,7 @@ def merge_points(
 
 
 def _beyond(corrections: Sequence[Correction], others: Sequence[Correction]) -> list[Correction]:
-    """Two people who make the same change have made one, whenever and for whatever reason."""
+    """The corrections that `others` lack. The same change counts as one, whatever its time and reason."""
     known, beyond = Counter((one.point_id, one.replacement_id) for one in others), []
     for one in corrections:
         known[one.point_id, one.replacement_id] -= 1
@@ -63,9 +63,10 @@ def _beyond(corrections: Sequence[Correction], others: Sequence[Correction]) -> 
 def _keep_runs_apart(
     ledger: Ledger, points: Sequence[Point], corrected: set[str]
 ) -> tuple[list[Point], list[Notice]]:
-    """Measured points are named after their run, and two ledgers can each have a run of one name.
+    """The points to store, and warnings, after renaming any run whose name clashes with a different run here.
 
-    Those that the ledger computes from a run of its own are left out.
+    Measured points are named after their run, and two ledgers can each have a run of one name. Points that
+    this ledger computes from a run of its own are left out.
     """
     if not any(point.measured for point in points):
         return list(points), []
@@ -98,7 +99,7 @@ def _in_run(point: Point, name: str, corrected: set[str]) -> Point:
 
 
 def _has_grown(held: Sequence[Point], given: Sequence[Point]) -> bool:
-    """Whether `given` only lengthen the series of an earlier export."""
+    """Whether `given` only adds points to the series that an earlier export brought in."""
     series, results = {point.series_id for point in given}, {_result(point) for point in given}
     return all(
         point.run_id is None and (point.series_id not in series or _result(point) in results)
@@ -107,6 +108,8 @@ def _has_grown(held: Sequence[Point], given: Sequence[Point]) -> bool:
 
 
 def _result(point: Point) -> tuple[object, ...]:
-    """Without what is derived, such as FLOPs and intervals, which another day may give otherwise."""
+    """A key to compare points by. It leaves out derived values, such as FLOPs and intervals, which can
+    change.
+    """
     setting = (point.series_id, point.model, point.benchmark, point.proxy_value, point.budget_label)
     return *setting, point.score, point.n_problems, point.mean_tokens

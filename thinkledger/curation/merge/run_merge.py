@@ -38,7 +38,7 @@ class MergedRuns:
 
 
 def merge_runs(ledger: Ledger, other: Ledger) -> MergedRuns:
-    """Call it inside a transaction, after the aliases have been merged."""
+    """Merge the other ledger's runs. Call it inside a transaction, after the aliases have been merged."""
     names, merged = Names(ledger), MergedRuns()
     runs = [renamed_run(run, names) for run in select_records(other, Run)]
     copies = _find_copies(ledger, other, runs)
@@ -74,7 +74,10 @@ def merge_runs(ledger: Ledger, other: Ledger) -> MergedRuns:
 
 
 def _find_copies(ledger: Ledger, other: Ledger, runs: Sequence[Run]) -> dict[int, tuple[Run, Overlap]]:
-    """By the id of their run. The closest pairs go first, and no run is in two, so twins stay two."""
+    """For each of their runs that we have a copy of, by its id: our run, and how the two overlap.
+
+    The closest pairs are matched first, and each run only once, so two identical runs stay two.
+    """
     pairs, own_runs = [], grouped(every_run(ledger), lambda run: (run.model, run.benchmark))
     our_withdrawn, their_withdrawn = withdrawals(ledger), withdrawals(other)
     for theirs in runs:
@@ -119,7 +122,9 @@ def _complete(ledger: Ledger, ours: Run, theirs: StoredRun, overlap: Overlap, me
 
 
 def _copy_rows(ledger: Ledger, ours: Run, theirs: StoredRun) -> tuple[Run, int]:
-    """Returns our run as it is stored, and the number of attempts, or counts, that brought news."""
+    """Copy their rows into our run. Returns it as stored, and how many attempts or counts were new or
+    completed.
+    """
     problems = theirs.problems
     written = write_run(
         ledger, ours, problems.values(), theirs.traces(problems), theirs.attempts_of(problems)
@@ -130,7 +135,10 @@ def _copy_rows(ledger: Ledger, ours: Run, theirs: StoredRun) -> tuple[Run, int]:
 
 
 def _grown(ours: Run, theirs: Run, overlap: Overlap) -> dict[str, Any]:
-    """Where both copies have grown, what their new attempts spent is taken in proportion."""
+    """The fields of our run to update once their attempts are added.
+
+    If both copies have attempts of their own, their spending is added in proportion to the new attempts.
+    """
     changes: dict[str, Any] = {"model_version": ours.model_version or theirs.model_version}
     share = overlap.only_theirs / max(overlap.shared + overlap.only_theirs, 1)
     for name in _SPENDING:
@@ -146,7 +154,9 @@ def _grown(ours: Run, theirs: Run, overlap: Overlap) -> dict[str, Any]:
 
 
 def _merge_withdrawals(ours: StoredRun, theirs: StoredRun, merged: MergedRuns, is_new: bool) -> None:
-    """Their history is taken where it goes on from ours. Otherwise ours holds."""
+    """Add their withdrawals and restorations of a run if that history continues ours. Otherwise
+    ours is kept.
+    """
     own, given = (select_records(one.ledger, Withdrawal, run_id=one.run.id) for one in (ours, theirs))
     new = [one.replace(run_id=ours.run.id) for one in given[len(own) :]]
     was_withdrawn = ours.run.id in withdrawals(ours.ledger)
