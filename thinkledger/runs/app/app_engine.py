@@ -31,7 +31,9 @@ from thinkledger.schema.run_records import Call, Problem
 from thinkledger.schema.spending_limit import SpendingLimit
 
 ATTEMPTS_AT_ONCE = 8
-"""Unless --batch-size says otherwise. Also how many attempts may make no call, or meet an outage in a row."""
+"""How many attempts run at once, unless --batch-size says otherwise. A sweep also gives up if this many first
+attempts make no call, or if this many in a row meet an outage.
+"""
 _POLL_SECONDS = 0.1
 
 
@@ -40,7 +42,7 @@ class OutageError(EngineError):
 
 
 class AppEngine:
-    """The gateway and the app's processes are run by an event loop in a thread of its own."""
+    """Runs the user's app. The gateway and the app's processes share an event loop in a thread of its own."""
 
     def __init__(
         self, spec: EngineSpec, settings: AppSettings, prices: RateBook, limit: SpendingLimit
@@ -63,7 +65,7 @@ class AppEngine:
         self._failure: BaseException | None = None
         self._is_stopping = False
         self._programs: dict[str, Program] = {}
-        """By key."""
+        """The copies of the app, by the gateway key that each was given."""
         self._free_keys: asyncio.LifoQueue[str] = asyncio.LifoQueue()
         self._n_outages_in_a_row = 0
         self._finished: list[tuple[int, ChatCompletion]] = []
@@ -91,7 +93,8 @@ class AppEngine:
                 self.usage.decoded_tokens += completion.output_tokens or 0
                 self.usage.prefill_tokens += (completion.prompt_tokens or 0) - (completion.cached_tokens or 0)
                 self._finished.append((ticket, completion))
-        # An attempt may need no model, but none is handed over until one has made a call that we sweep.
+        # A single attempt may need no model. But results are held back until some attempt has made a swept
+        # call, which shows that the app uses the gateway.
         if self._finished and (apis := sorted(self._gateway.swept_apis)):
             self.info = replace(self.info, environment={**self.info.environment, "apis": apis})
             finished, self._finished = self._finished, []
@@ -135,7 +138,9 @@ class AppEngine:
             raise ThinkledgerError(f"--app {self._settings.app}: {error}. Mend the app or its name.")
 
     async def _complete(self, request: ChatRequest) -> ChatCompletion | None:
-        """None for an attempt that was not begun, because the sweep is stopping."""
+        """Run one attempt on a free copy of the app. Returns None if the sweep began to stop before
+        its turn.
+        """
         key = await self._free_keys.get()
         try:
             if self._is_stopping:
@@ -172,7 +177,7 @@ class AppEngine:
         if not answering.done():
             answering.cancel()
             await program.kill()
-        # A call that the app has left behind is billed all the same.
+        # Wait for any call that the app left running, because it is billed all the same.
         while log.in_calls.n_running:
             await asyncio.sleep(0.001)
         cause = log.stopped.result() if log.stopped.done() else None
@@ -199,13 +204,15 @@ class AppEngine:
 
 
 def problem_for_app(problem: Problem) -> dict[str, Any]:
-    """The row's own columns, and the usual names for what every problem has."""
+    """The dict that the app is given: the row's own columns, plus `id`, `question` and `messages`."""
     messages = list(problem.messages) or [{"role": "user", "content": problem.question}]
     return {"id": problem.id, "question": problem.question, "messages": messages, **problem.columns}
 
 
 def app_environment(spec: EngineSpec, address: str, key: str) -> dict[str, str]:
-    """Ours, with the gateway's address, and with its key wherever the real one stood."""
+    """The app's environment: ours, with the gateway's address, and the gateway's key in place of
+    real ones.
+    """
     real_keys = secrets_of(spec)
     environment = {
         name: key if value.strip() in real_keys else value
@@ -262,12 +269,16 @@ def _completion(answer: AppAnswer, log: CallLog, seconds: float) -> ChatCompleti
 
 
 def _total(calls: Sequence[Call], name: str) -> Any:
-    """None if any call's is not known, because a part of the sum would pass for the whole."""
+    """The sum of a field over the calls, or None if any call lacks it: a partial sum would pass for the
+    whole.
+    """
     amounts = [getattr(call, name) for call in calls]
     return None if None in amounts else sum(amounts)
 
 
 def _total_of_known(calls: Sequence[Call], name: str) -> int | None:
-    """For a count that services leave out where it is 0."""
+    """The sum over the calls that report a count, for one that services leave out when it is 0. None if none
+    does.
+    """
     amounts = [amount for call in calls if (amount := getattr(call, name)) is not None]
     return sum(amounts) if amounts else None

@@ -12,7 +12,7 @@ from thinkledger.schema.errors import ThinkledgerError
 from thinkledger.schema.spending_limit import SpendingLimit, SpendingLimitError
 
 LONGEST_REPLY_TOKENS = 128_000
-"""What a call without a cap is taken to be able to write."""
+"""The output tokens that are assumed as the worst case for a call without a cap."""
 _POLL_SECONDS = 0.02
 
 
@@ -20,7 +20,9 @@ class Reservation(NamedTuple):
     model: str
     usd: float = 0
     added_cap: int | None = None
-    """For a call without a cap, where the limit has no room for the longest reply: what it has room for."""
+    """The cap in tokens to add to a call that has none, if the spending limit cannot cover the
+    longest reply.
+    """
 
 
 class CallCosts:
@@ -52,7 +54,8 @@ class CallCosts:
             room_usd = (limit.max_usd - limit.spent_usd) * (1 - 1e-9)
             if cap is None and most_usd(tokens) > room_usd:
                 tokens = bisect_right(range(tokens), room_usd, key=most_usd) - 1
-                # A cap that would have cut an earlier reply would probably waste the rest of the money.
+                # Never cap below the longest reply so far: that would probably cut this one off and waste the
+                # rest of the money.
                 tokens = max(tokens, self._longest_reply_tokens)
             if (usd := most_usd(tokens)) > room_usd:
                 raise SpendingLimitError("The app's next call could pass --max-usd.")
@@ -64,7 +67,9 @@ class CallCosts:
             await asyncio.sleep(_POLL_SECONDS)
 
     def settle(self, reservation: Reservation, used: Metered) -> float | None:
-        """What the call cost. One that does not say what it used counts as all that was reserved for it."""
+        """Record and return a call's dollars. If they are unknown, return None and count the whole
+        reservation.
+        """
         usd = used.usd
         if usd is None and used.prompt_tokens is not None and used.output_tokens is not None:
             usd = self._rates_of(reservation.model).request_usd(

@@ -38,19 +38,25 @@ class Stopwatch:
 class CallLog:
     def __init__(self, request: ChatRequest | None) -> None:
         self.request = request
-        """None while the app is being loaded. Its calls then go on unchanged, and belong to no attempt."""
+        """The attempt's request, or None while the app is loading. Calls made then pass unchanged, and belong
+        to no attempt.
+        """
         self.calls: list[Call] = []
         self.last_swept: Metered | None = None
         self.is_cut_off = False
-        """The reply to the last swept call ran to its cap."""
+        """Whether the reply to the last swept call ran to its cap."""
         self.n_steps = 0
         """The calls that have begun, less those that the service failed on."""
         self.outages: dict[int, str] = {}
-        """What the service said to each request that it has not answered since, by the request's hash."""
+        """The service's error for each request that failed and has not succeeded since, by the request's
+        hash.
+        """
         self.in_calls = Stopwatch()
         self.waiting_for_money = Stopwatch()
         self.stopped: asyncio.Future[str | ThinkledgerError] = asyncio.get_running_loop().create_future()
-        """A text is the app's own fault, and scores 0. After an error, the attempt does not count."""
+        """Why the attempt was stopped. A string is the app's own fault, and the attempt scores 0. With an
+        error, the attempt does not count.
+        """
 
     def stop(self, cause: str | ThinkledgerError) -> None:
         if not self.stopped.done():

@@ -1,4 +1,4 @@
-"""The server on 127.0.0.1 that an app takes for its model's service.
+"""A server on 127.0.0.1 that stands in for the model's service, and passes the app's calls on to it.
 
 Each copy of the app has a key of its own, which tells whose attempt a call belongs to.
 """
@@ -37,10 +37,10 @@ _MOST_IMAGE_TOKENS = 50_000
 class Gateway:
     def __init__(self, spec: EngineSpec, settings: AppSettings, costs: CallCosts) -> None:
         self.logs: dict[str, CallLog | None] = {}
-        """By key: the attempt that its copy of the app is working on, if any."""
+        """For each gateway key, the log of the attempt that its copy of the app is working on, if any."""
         self.swept_apis: set[str] = set()
         self.other_models: set[str] = set()
-        """Those that the app has asked for, in calls that were not swept."""
+        """The models that the app has asked for in calls that were not swept."""
         self._spec, self._settings, self._costs = spec, settings, costs
         self._relay = Relay(spec)
         application = web.Application(client_max_size=_LARGEST_REQUEST_BYTES)
@@ -176,7 +176,10 @@ class Gateway:
         changed: bytes | None = None,
         hides_usage: bool = False,
     ) -> Relayed:
-        """Errors reach the app as they are. They are an outage until the same request is answered."""
+        """Relay the request, and pass any error on to the app unchanged.
+
+        A failure of the service is logged as an outage until the same request succeeds.
+        """
         try:
             relayed = await self._relay.send(request, changed or sent, api, hides_usage)
         except httpx2.RequestError as error:
@@ -215,7 +218,9 @@ def _error_in(relayed: Relayed) -> str:
 
 
 def _check_option_was_taken(relayed: Relayed, fields: Fields) -> None:
-    """A service that refuses what we changed has not measured the app."""
+    """Raise if the service refused a field that the sweep set, since the attempt then says nothing of the
+    app.
+    """
     said = _error_in(relayed)
     is_about_the_prompt = re.search("context|too long", said, re.IGNORECASE)
     names_a_field = any(name in said for name in fields if name != "model") or "effort" in said
@@ -228,6 +233,6 @@ def _check_option_was_taken(relayed: Relayed, fields: Fields) -> None:
 
 
 def _refusal(status: int, message: str) -> web.Response:
-    """In a form that the clients of all three APIs can read."""
+    """An error response in a form that the clients of all three APIs can read."""
     error: dict[str, Any] = {"type": "error", "error": {"type": "gateway_error", "message": message}}
     return web.json_response(error, status=status)

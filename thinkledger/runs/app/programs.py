@@ -100,7 +100,7 @@ class FunctionProgram(Program):
 
 class CommandProgram(Program):
     async def prepare(self) -> str | None:
-        return None  # Each problem starts the command anew.
+        return None  # There is nothing to load: each problem starts the command anew.
 
     async def answer(self, problem: Mapping[str, Any]) -> AppAnswer:
         process = await self._start("/bin/sh", "-c", self._text, stderr=PIPE)
@@ -162,7 +162,7 @@ def _with_local_imports(files: Iterable[Path]) -> list[Path]:
 
 
 def _imported_modules(file: Path, root: Path) -> Iterable[Path]:
-    """Where each imported name would lie, without its suffix."""
+    """The path, without a suffix, at which each module that `file` imports would lie if it were local."""
     with suppress(SyntaxError):  # Loading the app reports it.
         for node in ast.walk(ast.parse(file.read_bytes())):
             if isinstance(node, ast.Import):

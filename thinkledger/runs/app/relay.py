@@ -34,21 +34,21 @@ _NOT_PASSED_ON = {
     "transfer-encoding",
     "x-api-key",
 }
-"""Keys, and the headers that are about one connection."""
+"""Headers that are not relayed: those that hold keys, and those that are about one connection."""
 _END_OF_EVENT = re.compile(rb"(?<=\n\n)|(?<=\r\n\r\n)")
 
 
 class Relayed(NamedTuple):
     response: web.StreamResponse
-    """A stream has been sent already. Any other reply has not."""
+    """The reply for the app. If it is a stream it has already been sent, and otherwise it has not."""
     documents: list[dict[str, Any]]
     """The reply's JSON, or that of each of its events."""
     is_broken: bool = False
-    """The connection failed partway through a stream."""
+    """Whether the connection failed partway through a stream."""
 
 
 class Relay:
-    """It holds the real key, and knows one address."""
+    """Sends requests to the service's one address, with the real key."""
 
     def __init__(self, spec: EngineSpec) -> None:
         self._spec = replace(
@@ -59,7 +59,9 @@ class Relay:
         self._client = httpx2.AsyncClient(**connection_settings(spec))
 
     async def send(self, request: web.Request, body: bytes, api: str, hides_usage: bool = False) -> Relayed:
-        """`hides_usage` keeps from the app a last event with the counts, which it did not ask for."""
+        """Relay one request. With `hides_usage`, the app does not get the stream's last event with the token
+        counts, which it did not ask for.
+        """
         spec = replace(self._spec, kind=api)
         async with self._client.stream(
             request.method,
@@ -87,7 +89,9 @@ class Relay:
 async def _relay_stream(
     request: web.Request, reply: httpx2.Response, stream: web.StreamResponse, hides_usage: bool
 ) -> Relayed:
-    """Read to the end even if the app stops listening, because the counts come last."""
+    """Pass a stream on to the app. It is read to the end even if the app stops listening, because the token
+    counts come last.
+    """
     documents: list[dict[str, Any]] = []
 
     async def pass_on(event: bytes) -> None:
@@ -117,7 +121,7 @@ def _passed_on(headers: Any) -> dict[str, str]:
 
 
 def _objects(text: bytes) -> list[dict[str, Any]]:
-    """The JSON object that `text` is, or nothing."""
+    """A list with the JSON object in `text`, or an empty list if `text` is not one."""
     with suppress(ValueError):
         if isinstance(document := json.loads(text), dict):
             return [document]
