@@ -21,7 +21,7 @@ _THINGS = ("apples", "books", "coins", "cookies", "marbles", "pencils", "shells"
 
 
 class _Draws:
-    """Built on `random()` alone, the one method whose stream Python keeps from version to version."""
+    """Random draws built on `random()` alone, the one method whose sequence Python keeps across versions."""
 
     def __init__(self, seed: str) -> None:
         self._random = random.Random(seed).random
@@ -34,7 +34,9 @@ class _Draws:
 
 
 def arithmetic_problems(count: int, levels: Sequence[int], seed: int) -> list[Problem]:
-    """The levels take turns. A problem depends only on its id and the seed, so a sweep can grow."""
+    """`count` problems, cycling through `levels`. Each depends only on its id and the seed, so a sweep can
+    grow.
+    """
     return [_problem(levels[index % len(levels)], index // len(levels), seed) for index in range(count)]
 
 
@@ -43,7 +45,7 @@ def _problem(level: int, number: int, seed: int) -> Problem:
     story = (_spending, _packs, _collecting, _shopping)[number % 4]
     while True:
         question, answer = story(draws, level)
-        # Were the answer to stand in the question, a cut-off copy of the question could score.
+        # If the answer appeared in the question, a reply that only repeats part of the question could score.
         if answer > 0 and str(answer) not in re.findall(r"\d+", question):
             name, pronoun = draws.one_of(_PEOPLE)
             words = {"name": name, "he": pronoun, "He": pronoun.title(), "things": draws.one_of(_THINGS)}

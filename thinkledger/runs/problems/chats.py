@@ -23,7 +23,7 @@ _IMAGE_PARTS = ("image_url", "input_image", "image")
 
 
 def is_chat(cell: Any) -> bool:
-    """A list of messages, or one that is written in a cell of text."""
+    """Whether a cell holds a list of messages, either as a list or written out as text."""
     if isinstance(cell, str) and not _WRITTEN_CHAT.match(cell):
         return False
     turns = given_turns(cell)
@@ -55,7 +55,7 @@ def last_question(messages: Sequence[Mapping[str, Any]]) -> str:
 
 
 def read_chat(cell: Any) -> tuple[Message, ...]:
-    """One chat, whose images must be data URLs."""
+    """Read one chat. Its images must be data URLs."""
     return ChatReader(None).chat(cell)
 
 
@@ -66,7 +66,9 @@ class ChatReader:
     """
 
     def __init__(self, folder: Path | None, tools: tuple[dict[str, Any], ...] = ()) -> None:
-        """Images may lie in `folder`. `tools` are those of every record that defines none."""
+        """Image paths are relative to `folder`. `tools` are the default for every record that
+        defines none.
+        """
         self._folder, self._tools = folder, tools
         self._read: dict[tuple[str, bytes], Any] = {}
 
@@ -97,7 +99,7 @@ class ChatReader:
         return (self._once(read_tools, cell) if cell else ()) or self._tools
 
     def with_images(self, messages: Sequence[Mapping[str, Any]], urls: Sequence[str]) -> tuple[Any, ...]:
-        """The images are added to the user's last turn."""
+        """The messages with the images added to the user's last turn."""
         last = max(index for index, turn in enumerate(messages) if turn["role"] == "user")
         content = messages[last]["content"]
         if isinstance(content, str):
@@ -119,7 +121,8 @@ class ChatReader:
         return found
 
     def _with_call_ids(self, message: Message, number: int, unanswered: list[str]) -> Message:
-        """Services need an id that ties each result to its call. Where a file has none, they go in order.
+        """The message with the ids that services need to tie each tool result to its call. Where a file has
+        none, results are matched to calls in order.
 
         `unanswered` holds the ids of the calls that have no result yet, and is kept up to date.
         """
@@ -154,7 +157,7 @@ class ChatReader:
             raise CellError(f"it has no text as its content. Write it as in {_EXAMPLE}.")
         elif content is not None:
             content = exact_text(content) or ""
-        # Parquet gives every message the keys of all.
+        # Keys that are None are dropped, because Parquet gives every message the keys of all the others.
         others = {
             key: value
             for key, value in turn.items()

@@ -16,7 +16,9 @@ from thinkledger.schema.scorer_table import ScorerKind
 def with_options(
     problems: Sequence[Problem], options: Mapping[str, Options], table: Table, scorer: ScorerKind
 ) -> list[Problem]:
-    """The problems with their options in the question, and a letter for a gold. `options` are by id."""
+    """The problems with their options added to the question, and a letter as gold. `options` is by problem
+    id.
+    """
     asked = [(problem, options[problem.id]) for problem in problems if problem.id in options]
     found = {rule: [find(one.gold or "", own) for one, own in asked] for rule, find in _RULES.items()}
     fitting = [rule for rule, positions in found.items() if None not in positions]

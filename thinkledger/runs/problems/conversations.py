@@ -22,14 +22,18 @@ from thinkledger.schema.wording import counted, some_names
 Turns = Literal["last", "all"]
 
 _LONGEST_QUESTION = 1_000
-"""Of a turn that follows a tool's result: many such turns repeat one question of the user's."""
+"""A turn that follows a tool's result keeps this many characters of the question. Many such turns repeat one
+question of the user's.
+"""
 _NO_TOOLS = "the reply calls a tool, and the record does not define the tools"
 _UNREADABLE = "the request cannot be sent again"
 
 
 @dataclass
 class Recording:
-    """One record of a log. The problem's `messages` hold its replies too, and `group` is as stated."""
+    """One record of a log. The problem's `messages` include the replies, and its `group` is the one that the
+    record states.
+    """
 
     line: int
     problem: Problem
@@ -66,7 +70,7 @@ class Conversations:
         ]
 
     def add(self, recording: Recording) -> None:
-        """What follows the last reply, such as the user's goodbye, is dropped."""
+        """Add a recording, without what follows its last reply, such as the user's goodbye."""
         whole = recording.problem
         replies = [at for at in _replies(whole.messages) if at not in recording.skipped]
         if not replies:
@@ -78,7 +82,9 @@ class Conversations:
         self._recordings.append(recording)
 
     def read_log(self, log: CallLog) -> list[Problem]:
-        """Nobody can mend a tracing tool's record, so a faulty one is left out, and the rest are read."""
+        """The problems in a log of calls. A faulty record is left out, since nobody can mend a tracing tool's
+        log.
+        """
         lines: dict[str, int] = {}
         n_others = 0
         for number, (line, call) in enumerate(log.calls):
@@ -126,7 +132,8 @@ class Conversations:
         if messages[-1].get("tool_calls") and not tools:
             self.leave_out(line, _NO_TOOLS)
         else:
-            # The replies in its history have records of their own, or were never the model's.
+            # Skip the replies in the call's history: they have records of their own, or were never the
+            # model's.
             history = _replies(messages)[:-1]
             self.add(Recording(line, problem, identifier(call.trace), history))
 
@@ -195,9 +202,9 @@ def _fault_of(turn: Problem) -> str | None:
 
 
 def _link(recordings: Sequence[Recording]) -> None:
-    """Find the records that carry on from another, since many logs do not name their conversations.
+    """Link each record to the earlier one that it continues, since many logs do not name their conversations.
 
-    Each is carried on once at most, so conversations that merely begin alike stay apart.
+    A record is continued at most once, so conversations that merely begin alike stay apart.
     """
     waiting: dict[tuple[object, ...], deque[Recording]] = defaultdict(deque)
     for one in sorted(recordings, key=lambda one: len(one.problem.messages)):
@@ -227,7 +234,9 @@ def _requests(messages: Sequence[Mapping[str, Any]]) -> Iterator[int]:
 
 
 def _groups(recordings: Sequence[Recording]) -> list[str | None]:
-    """Each record's conversation: the one stated, or else all that a trace or a link joins it to."""
+    """Each record's conversation id: the stated one, or else one that it shares with all the records that a
+    trace or `_link` joins it to. None for a single turn that stands alone.
+    """
     joined: dict[str, str] = {}
 
     def first(name: str) -> str:
@@ -253,13 +262,17 @@ def _groups(recordings: Sequence[Recording]) -> list[str | None]:
 
 
 def _own_replies(recording: Recording) -> list[int]:
-    """The positions of the replies that the record it carries on from does not hold."""
+    """The positions of the record's new replies: those that are not in the earlier record that it
+    continues.
+    """
     n_known = len(_replies(recording.earlier.problem.messages)) if recording.earlier else 0
     return [at for at in _replies(recording.problem.messages)[n_known:] if at not in recording.skipped]
 
 
 def _turns(whole: Problem, positions: Sequence[int]) -> Iterator[Problem]:
-    """The last reply has the record's id, and the earlier ones `ID/1`, `ID/2` and so on."""
+    """A problem for the reply at each position. The last has the record's id, and earlier ones `ID/1`,
+    `ID/2`.
+    """
     numbers = {at: number for number, at in enumerate(_replies(whole.messages), start=1)}
     for at in positions:
         messages = whole.messages[:at]

@@ -34,13 +34,16 @@ class Dataset:
     problems: tuple[Problem, ...]
     warnings: tuple[Notice, ...] = ()
     golds: frozenset[str] = frozenset()
-    """Of all its problems, those past the limit too: a classifier's labels."""
+    """The golds of all its problems, including those past the limit. They serve as a classifier's labels."""
     notes: tuple[str, ...] = ()
-    """How the file was read."""
+    """Notes on how the file was read."""
 
 
 def named_or_rows(source: RowSource) -> str | tuple[dict[str, Any], ...]:
-    """A data frame cannot be compared, and an iterator can be read only once."""
+    """The source as a name or path, or else as a tuple of its rows.
+
+    Rows are copied because a data frame cannot be compared, and an iterator can be read only once.
+    """
     if isinstance(source, str | os.PathLike):
         return os.fspath(source)
     return tuple(row for _, row in read_given_rows(source).records())
@@ -57,11 +60,11 @@ def load_dataset(
     turns: Turns = "last",
     tools: Path | None = None,
 ) -> Dataset:
-    """The first `limit` problems at `level`, which may be several, as in "1,2".
+    """Load the first `limit` problems at `level`, which may be several levels, as in "1,2".
 
-    `mapping` gives a file's header for our column names. Only `arithmetic` uses the seed.
-    Of recorded conversations, `turns` become problems, and the limit draws across the conversations.
-    `tools` is a file of the tools' definitions, for records that have none.
+    `mapping` maps our column names to a file's headers. Only `arithmetic` uses the seed. For recorded
+    conversations, `turns` says which turns become problems, and the limit draws across the conversations.
+    `tools` is a file of tool definitions, for records that have none.
     """
     rows = None if isinstance(name_or_file, str | os.PathLike) else name_or_file
     name = os.fspath(name_or_file) if isinstance(name_or_file, str | os.PathLike) else GIVEN_ROWS

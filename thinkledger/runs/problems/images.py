@@ -1,4 +1,4 @@
-"""Images as data URLs. A data set may come from someone else, so it reaches nothing outside its folder."""
+"""Images as data URLs. A data set may come from someone else, so no file outside its folder is read."""
 
 import base64
 import binascii
@@ -19,7 +19,7 @@ _URL = re.compile(r"[a-z][a-z0-9+.-]+:|//|\\\\", re.I)
 
 
 def image_url(image: Any, folder: Path | None) -> str:
-    """Of a data URL, a path from `folder`, or the `{"bytes": …}` of a Hugging Face data set."""
+    """An image as a data URL, from a data URL, a path in `folder`, or Hugging Face's `{"bytes": …}`."""
     if isinstance(image, dict):
         image = image.get("bytes") or image.get("url") or image.get("path")
     if isinstance(image, bytes):

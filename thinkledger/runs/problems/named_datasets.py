@@ -1,4 +1,4 @@
-"""The data sets that can be asked for by name, and how to know a copy of one."""
+"""The data sets that can be asked for by name, and how to recognise a copy of one."""
 
 import re
 from collections.abc import Sequence
@@ -69,19 +69,25 @@ def find_published(name: str) -> Published | None:
 
 
 def recognise(problems: Sequence[Problem]) -> str | None:
-    """The usual name of these problems, if they are exactly a published set: no part, no rewording."""
+    """The benchmark's name if these problems are exactly a published set, whole and not reworded.
+    Else None.
+    """
     own = fingerprint(problems)
     return next((known.benchmark for known in PUBLISHED.values() if known.fingerprint == own), None)
 
 
 def fingerprint(problems: Sequence[Problem]) -> str:
-    """Blind to order, spacing, punctuation and leading zeros, which differ between copies."""
+    """A hash of the problems. It ignores order, spacing, punctuation and leading zeros, which vary among
+    copies.
+    """
     texts = (f"{problem.question}{(problem.gold or '').lstrip('0')}" for problem in problems)
     return content_hash(sorted(re.sub("[^A-Za-z0-9]+", "", text) for text in texts))[:16]
 
 
 def download_problems(dataset: Published) -> list[Problem]:
-    """Through the Hugging Face cache, so HF_HOME, HF_TOKEN, HF_ENDPOINT and HF_HUB_OFFLINE apply."""
+    """Download a data set through Hugging Face's cache, so HF_HOME, HF_TOKEN, HF_ENDPOINT and HF_HUB_OFFLINE
+    apply.
+    """
     problems: list[Problem] = []
     for file in dataset.files:
         found, _ = read_problems(_download(dataset.repository, file), {}, dataset.subjects)

@@ -40,7 +40,7 @@ COLUMNS = {
 
 
 def our_name(column: str) -> str:
-    """Of a column as `--map` names it."""
+    """Our name for a column, from any spelling of it that `--map` accepts."""
     for name, keys in COLUMNS.items():
         if name_key(column) in keys:
             return name
@@ -48,7 +48,9 @@ def our_name(column: str) -> str:
 
 
 def find_headers(table: Table, wanted: Mapping[str, str], first: Mapping[str, Any]) -> dict[str, str]:
-    """Our name → the table's heading. `wanted` are those that the user named. `first` is a row."""
+    """A map from our column names to the table's headings. `wanted` is the user's own, and `first` a first
+    row.
+    """
     present = {name_key(header): header for header in table.columns}
     chosen = {}
     for column, header in wanted.items():

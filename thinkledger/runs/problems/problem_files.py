@@ -50,7 +50,9 @@ def read_problems(
 
 
 def _folder_of(source: RowSource) -> Path | None:
-    """Where its images may lie. Rows that a program gives belong to the folder in which it runs."""
+    """The folder that the source's images may be in, if any. For rows from a program, it is the working
+    directory.
+    """
     if not isinstance(source, str | os.PathLike):
         return Path.cwd()
     path = Path(source).expanduser()

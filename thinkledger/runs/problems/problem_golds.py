@@ -42,7 +42,7 @@ def read_golds(cell: Any, scorer: ScorerKind) -> tuple[str, ...]:
 
 
 def gold_of_reply(reply: Mapping[str, Any], scorer: ScorerKind) -> str | None:
-    """Scorers that compare with the recording need no gold beside it."""
+    """The gold from a recorded reply. None for a scorer that compares with the recording itself."""
     if scorer.needs_reference:
         return None
     if scorer.scores_calls:
@@ -53,7 +53,11 @@ def gold_of_reply(reply: Mapping[str, Any], scorer: ScorerKind) -> str | None:
 
 
 def _gold(cell: Any, scorer: ScorerKind) -> str | None:
-    """Only `auto` cuts a worked solution to its last box, and takes a dash or `n/a` for a gap."""
+    """The gold in a cell, or None if it is empty and the scorer needs none.
+
+    Only the `auto` scorer cuts a worked solution to its last box, and takes a dash or `n/a` for a missing
+    value.
+    """
     written = cell_text(cell)
     # JSON stays whole under any scorer, for a later `regrade --scorer json`.
     is_json = written.startswith(('{"', "[{", "{\n")) and read_literal(written) is not None

@@ -32,11 +32,11 @@ from thinkledger.schema.vocabulary import AnswerType
 _ANSWER_TYPES: dict[str, AnswerType] = {"math": "math", "choice": "choice", "yesno": "yes-no", "text": "text"}
 _SAYS_ALTERNATIVES = re.compile("ideal|accept|alias|answers", re.I)
 _OF_CODE = ("test", "entry_point", "language")
-"""The scorer finds these under our names, whatever their headings."""
+"""The columns of a coding problem. The scorer finds them under these names, whatever their headings."""
 
 
 class ProblemRows:
-    """Reads one table. What it has to say about it goes to the table's `notices`."""
+    """Reads the problems of one table. Its notes and warnings go to the table's `notices`."""
 
     def __init__(
         self,
@@ -52,7 +52,8 @@ class ProblemRows:
         first = dict(zip(table.columns, self._top[0][1], strict=True))
         self._headers = find_headers(table, wanted, first)
         self._wanted, self._chats, self._scorer, self._conversations = wanted, chats, scorer, conversations
-        # Otherwise a chat that ends with the user's turn is to be answered, and its replies are examples.
+        # Whether a chat's own replies are recordings to replay. If not, a chat that ends with the user's turn
+        # is to be answered, and its replies are examples.
         self._replays = (
             scorer.needs_reference
             or conversations.turns == "all"
@@ -105,7 +106,7 @@ class ProblemRows:
 
     @contextmanager
     def _reading(self, line: int, column: str) -> Iterator[None]:
-        """Gives a cell's fault its place."""
+        """Add the line and the column to any `CellError` that is raised inside."""
         try:
             yield
         except CellError as error:
@@ -114,7 +115,9 @@ class ProblemRows:
             ) from error
 
     def _problem(self, line: int, record: dict[str, Any], cells: Mapping[str, Any]) -> Problem | None:
-        """None for a row that is left out, or that is a recording and so goes to the conversations."""
+        """The row's problem. None if the row is left out, or is a recording and so goes to the
+        conversations.
+        """
         problem_id = _text(cells.get("id")) or str(len(self._lines))
         if self._lines.setdefault(problem_id, line) != line:
             raise ThinkledgerError(
@@ -206,7 +209,9 @@ class ProblemRows:
     def _columns(
         self, record: Mapping[str, Any], prompt: str, problem: Problem, is_recorded: bool
     ) -> dict[str, Any]:
-        """Without the large cells that the problem holds already, which would be stored for every turn."""
+        """The row's cells to store, without large ones that the problem already holds and every turn would
+        repeat.
+        """
         held = ["tools"] if problem.tools else []
         if not isinstance(record.get(self._headers.get("image", "")), str):
             held.append("image")
@@ -286,14 +291,16 @@ class ProblemRows:
         return found
 
     def _without_lone_group(self, problems: list[Problem]) -> list[Problem]:
-        """A `group` that every row shares names the data set, as ACPBench's does, and no conversation."""
+        """Drop a `group` that every row shares: it names the data set, as in ACPBench, and not a
+        conversation.
+        """
         is_vague = name_key(self._headers.get("group", "")) == "group" and "group" not in self._wanted
         if is_vague and len({problem.group for problem in problems}) == 1 and not problems[0].reference:
             return [replace(problem, group=None) for problem in problems]
         return problems
 
     def _with_images(self, problem: Problem) -> Problem:
-        """Last of all, so that the question has its options by now."""
+        """Attach the row's images. This comes last, so that the question already has its options."""
         if problem.id not in self._images:
             return problem
         messages = problem.messages or ({"role": "user", "content": problem.question},)
@@ -313,7 +320,7 @@ def _listed(cell: Any) -> list[Any]:
 
 
 def _level(cell: Any) -> str | None:
-    """A spreadsheet or pandas may write level 3 as 3.0."""
+    """The level as text, without the `.0` that a spreadsheet or pandas may add to a whole number."""
     text = plain_text(cell)
     return text and re.sub(r"(?<=\d)[.,]0+$", "", text)
 

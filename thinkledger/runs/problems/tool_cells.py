@@ -25,7 +25,7 @@ def structured(cell: Any) -> Any:
 
 
 def read_tools(cell: Any) -> tuple[dict[str, Any], ...]:
-    """Empty for a cell that defines none, such as one that only names tools in words."""
+    """The tools that a cell defines. Empty if it defines none, as when it only names tools in words."""
     value = structured(cell)
     listed = [value] if value and isinstance(value, dict) else value
     if not isinstance(listed, list):
@@ -35,7 +35,7 @@ def read_tools(cell: Any) -> tuple[dict[str, Any], ...]:
 
 
 def read_tools_file(path: Path) -> tuple[dict[str, Any], ...]:
-    """A JSON list of definitions, or a request that holds one."""
+    """The tools in a JSON file, which holds a list of definitions or a request with one."""
     with open_source(path) as source:
         document = read_document(source)
     try:
@@ -102,7 +102,7 @@ def read_tool_choice(cell: Any, tools: tuple[dict[str, Any], ...]) -> str | dict
 
 
 def read_response_format(cell: Any) -> dict[str, Any] | None:
-    """None for words such as "short answer", which describe a problem and are no part of its request."""
+    """The cell's `response_format`. None for words such as "short answer", which are no part of a request."""
     value = {"type": cell} if cell == "json_object" else structured(cell)
     if not value or not isinstance(value, dict):
         return None
@@ -115,7 +115,9 @@ def read_response_format(cell: Any) -> dict[str, Any] | None:
 
 
 def read_call(given: Any) -> dict[str, Any]:
-    """From OpenAI's form, or from a bare name and arguments. Its `id` is None if it has none."""
+    """A tool call in OpenAI's form, from that form or from a bare name and arguments. Its `id` may
+    be None.
+    """
     function = given.get("function") or given if isinstance(given, dict) else None
     if not isinstance(function, dict) or not isinstance(name := function.get("name"), str):
         raise CellError(f"the tool call {quoted(given)} has no name. Write it as in {_CALL_EXAMPLE}.")
