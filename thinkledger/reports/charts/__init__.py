@@ -23,12 +23,12 @@ _CHOICE_PIXELS = 370
 
 @dataclass(frozen=True)
 class Look:
-    """How a chart stands outside a report."""
+    """How a chart looks when it is saved on its own, outside a report."""
 
     title: str | None = None
-    """None is the figure's own. An empty one leaves out all the text above the chart."""
+    """The title. None means the figure's own, and an empty one leaves out all the text above the chart."""
     size: tuple[int, int] | None = None
-    """Of the whole picture, in pixels."""
+    """The width and height of the whole picture, in pixels."""
     warnings: bool = True
 
 

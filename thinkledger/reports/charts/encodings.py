@@ -19,7 +19,7 @@ _NUMBER_LABEL = (
 )
 _ROW_NAME_SHARE = 0.48
 _LEAST_SCORE_RANGE = 8
-"""In points. On a narrower axis, noise would look like a trend."""
+"""The least range of a score axis, in points. On a narrower axis, noise would look like a trend."""
 _TOOLTIP = {
     "label": "Series",
     "note": "Details",
@@ -35,7 +35,9 @@ def layer(name: str) -> alt.Chart:
 
 
 def assemble(layers: Sequence[alt.Chart], height: float, **datasets: list[Row]) -> alt.LayerChart:
-    """Layers without rows are left out: an empty one would add an empty legend."""
+    """Combine the layers and their rows into a chart. Layers without rows are left out, or each would add an
+    empty legend.
+    """
     chart = alt.LayerChart(height=height)
     # Set afterwards: the constructor would copy every layer twice.
     chart.layer = [one for one in layers if datasets[one.data.name]]
@@ -44,7 +46,9 @@ def assemble(layers: Sequence[alt.Chart], height: float, **datasets: list[Row]) 
 
 
 def _compact(row: Row) -> Row:
-    """Six digits are more than a chart can show, and halve its size."""
+    """The row without its Nones, and with floats cut to six digits. No chart shows more, and it halves the
+    size.
+    """
     known = {key: value for key, value in row.items() if value is not None}
     return {key: float(f"{value:.6g}") if isinstance(value, float) else value for key, value in known.items()}
 
@@ -66,13 +70,13 @@ def origin_row(origin: Origin | None) -> Row:
 
 
 def tooltip(**titles: str) -> list[alt.Tooltip]:
-    """The fields in `titles`, between the row's label and its origin."""
+    """A tooltip with the row's label, then the fields in `titles`, and then its details and origin."""
     fields = {"label": "", **titles} | _TOOLTIP
     return [alt.Tooltip(f"{field}:N", title=title) for field, title in fields.items()]
 
 
 def markers(name: str, rows: Sequence[Row]) -> alt.Chart:
-    """Shape gives the grade; a measured point is filled and a published one hollow."""
+    """The layer of markers. Shape gives the grade; a measured point is filled and a published one hollow."""
     kinds = [kind for kind in MARKERS if any(row["marker"] == kind for row in rows)]
     words = {grade: f"{grade}, {meaning}" for grade, meaning in GRADE_WORDS.items()}
     legend = alt.Legend(
@@ -109,7 +113,7 @@ def lookup(values: Mapping[Any, Any]) -> alt.Scale:
 
 
 def wrapping_legend(labels: Iterable[str], **settings: Any) -> alt.Legend:
-    """As many columns as the longest label allows. A label may have several lines."""
+    """A legend with as many columns as the longest label allows. A label may have several lines."""
     longest = max((text_pixels(part) for label in labels for part in label.split("\n")), default=1)
     return alt.Legend(
         title=None,
@@ -160,7 +164,10 @@ def position(axis: Axis, values: Iterable[Any], *, budgets: Sequence[Any] = ()) 
 
 
 def label_axis(axis: Axis, rows: Sequence[str] = ()) -> alt.Axis:
-    """Labels that would meet are turned upright, so that none is left out. `rows` stand on the left."""
+    """An axis of labels, which turn upright if they would overlap, so that none is left out.
+
+    `rows` are the names on the chart's left, which take up some of its width.
+    """
     longest, beside = (max(map(text_pixels, labels), default=0) for labels in (axis.labels, rows))
     # Not from `width`, which Vega knows only after it has made room for the labels.
     each = f"({ROOM} - 48 - min({beside:.0f}, {ROOM} * {_ROW_NAME_SHARE})) / {len(axis.labels) or 1}"
@@ -185,7 +192,7 @@ def row_axis(axis: Axis) -> alt.Axis:
 
 
 def _own_ticks(numbers: Sequence[float]) -> list[float]:
-    """The budgets themselves, where they are few, whole and well apart."""
+    """The numbers themselves as ticks if they are small, whole and well apart, or else an empty list."""
     ticks = sorted(set(numbers))
     least_step = (ticks[-1] / ticks[0]) ** 0.11
     apart = all(later >= earlier * least_step for earlier, later in pairwise(ticks))
@@ -199,7 +206,7 @@ def _log_ticks(low: float, high: float) -> list[float]:
         ticks = [
             tick for power in powers for step in steps if low <= (tick := float(f"{step}e{power}")) <= high
         ]
-        # Tokens and samples come whole.
+        # Tokens and samples are whole numbers, so fractional ticks are dropped.
         ticks = [tick for tick in ticks if tick.is_integer() or low < 0.5]
         if len(ticks) >= 4:
             return ticks

@@ -25,11 +25,11 @@ _SMALL_SHARE = 0.8
 _MOST_ANCHORS = 7
 _CELL_PIXELS = 3
 _FEWEST_OPTIONAL = 9
-"""With this many names, one that finds no clear place is left to its tooltip."""
+"""From this many names on, a name that finds no clear place is shown only in its tooltip."""
 _MOST_NAME_COST = 60
 _MOST_SMALL_COST = 9
 CALLOUT_ROW = "datum.kind == 'choice' ? -24 : -10"
-"""How far above the plot a callout's words stand."""
+"""A Vega expression for how many pixels above the plot a callout's words stand."""
 
 
 @dataclass(frozen=True)
@@ -39,12 +39,14 @@ class Tag:
     points: Sequence[tuple[Any, float]]
     joined: bool = False
     notes: Sequence[str] = ()
-    """In smaller type, under the name."""
+    """Further lines, in smaller type under the name."""
     gap: float = 9
-    """In pixels, from the point."""
+    """The distance from the point to the name, in pixels."""
     model: str | None = None
     is_small: bool = False
-    """A word for one point. It comes after all the names, and stands right beside its point or nowhere."""
+    """Whether it is a small word for one point. It is placed after all names, right beside its point or not
+    at all.
+    """
 
     @cached_property
     def rows(self) -> list[tuple[str, float]]:
@@ -60,7 +62,7 @@ class Tag:
 
 
 def label_layers(x: alt.X, y: alt.Y) -> list[alt.Chart]:
-    """Of the rows that `place_labels` gives."""
+    """The layers that draw the rows from `place_labels`."""
     now = f"datum.least <= {ROOM} && {ROOM} < datum.most"
     dx, dy, size, align = (alt.ExprRef(f"datum.{field}") for field in ("dx", "dy", "size", "align"))
     type_: dict[str, Any] = {
@@ -86,7 +88,9 @@ def label_layers(x: alt.X, y: alt.Y) -> list[alt.Chart]:
 
 
 def callout_words(callouts: alt.Chart, place: str, **position: Any) -> alt.Chart:
-    """`place` is an expression for the pixel that they stand beside, on the side with more room."""
+    """The layer of callouts' words. `place` is a Vega expression for their x in pixels, and the words go on
+    whichever side of it has more room.
+    """
     on_the_right = f"{place} > width / 2"
     chart: alt.Chart = callouts.mark_text(
         y=alt.ExprRef(CALLOUT_ROW),
@@ -110,7 +114,8 @@ def place_labels(
     widen: bool = True,
     words_above: bool = False,
 ) -> dict[str, list[Row]]:
-    """The rows of `label_layers`. If `widen`, the scale `x` leaves room for names on the right.
+    """Place the tags, and return the rows for `label_layers`. With `widen`, the scale `x` is changed to leave
+    room for names on the right.
 
     A name may stand a line above the plot, unless there are `words_above`.
     """
@@ -160,7 +165,7 @@ def place_labels(
 
 
 def _shares(scale: dict[str, Any]) -> Callable[[Any], float]:
-    """From a value to its share of the way along the axis."""
+    """A function from a value to its position along the axis, from 0 to 1."""
     domain = scale["domain"]
     if scale["type"] == "point":
         padding = scale["padding"]
@@ -180,7 +185,7 @@ def _crowding(spots: Sequence[Floats], index: int) -> Floats:
 
 
 def _ink(spots: Floats, tag: Tag) -> Floats:
-    """(n, 3): places that a name should not cover, and how much each matters."""
+    """(n, 3): the x, y and weight of each place along this line that a name should not cover."""
     # A wider gap is kept for a point that may get a badge, and such a point matters more.
     weight = 6 if len(spots) >= 12 else 20 if tag.gap == Tag.gap else 70
     points = np.column_stack([spots, np.full(len(spots), weight)])
@@ -193,7 +198,9 @@ def _ink(spots: Floats, tag: Tag) -> Floats:
 
 
 def _running_totals(ink: Floats, widths: Floats, height: float) -> Floats:
-    """(widths, columns, rows): the ink left of and above each cell's corner. A box takes four look-ups."""
+    """(widths, columns, rows): a summed-area table of the ink, so that the ink in a box takes four
+    look-ups.
+    """
     totals = np.zeros((len(widths), *(int(side // _CELL_PIXELS) + 2 for side in (widths.max(), height))))
     for own, width in zip(totals, widths, strict=True):
         cells = (ink[:, :2].clip((0, 0), (1, height)) * (width, 1) // _CELL_PIXELS).astype(int) + 1
@@ -201,13 +208,16 @@ def _running_totals(ink: Floats, widths: Floats, height: float) -> Floats:
     return totals.cumsum(axis=1).cumsum(axis=2)
 
 
-# As in `_offers`: below, above, left and right.
+# The places for a small tag, in the form of `_offers`: below, above, left and right of its point.
 _SMALL_OFFERS = np.array([(0, 0, 0, 17, 0.5), (1, 0, 0, -17, 0.5), (2, 0, -13, 0, 1), (2, 0, 13, 0, 0)])
 
 
 @cache
 def _offers(n_points: int, tall: float, gap: float) -> Floats:
-    """(cost, anchor, dx, dy, the share of the name that lies left of the spot), the line's end first."""
+    """The candidate places for a name, of which those at the line's end cost least.
+
+    Each row is (cost, index of the anchor point, dx, dy, the share of the name that lies left of that spot).
+    """
     last, offers = n_points - 1, list[tuple[float, ...]]()
     for step in range(-14, 15):
         reach = gap + 5 * (abs(step) > 1)
@@ -233,7 +243,10 @@ def _best_place(
     ends: tuple[float, float],
     crowding: Floats,
 ) -> tuple[float, Floats, list[float]]:
-    """Boxes are (left, top, right, bottom), at the least and the greatest of the `widths`."""
+    """The cheapest place for a tag: its cost, its boxes, and its (anchor, dx, dy, side).
+
+    Boxes are (left, top, right, bottom), one at the least and one at the greatest of the `widths`.
+    """
     wide, tall = tag.size
     offers = _SMALL_OFFERS if tag.is_small else _offers(len(spots), tall, tag.gap)
     cost, anchor, dx, dy, side = offers.T
@@ -244,7 +257,7 @@ def _best_place(
     outside = np.maximum.reduce(
         [-left, left + wide - widths - margin, ends[0] - top, top + tall - ends[1], 0 * left]
     )
-    # Two boxes that change sides as the chart widens meet on the way.
+    # Two boxes must be apart on the same side at both widths, or they would overlap at some width between.
     mine, theirs = boxes[:, None], taken[None] + (-4, -1, 4, 1)
     before, after = mine[..., 2:] <= theirs[..., :2], mine[..., :2] >= theirs[..., 2:]
     apart = (before[:, :, 0] & before[:, :, 1]) | (after[:, :, 0] & after[:, :, 1])

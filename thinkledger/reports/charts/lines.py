@@ -110,7 +110,9 @@ def _tag(line: Line, colour: str, any_x: float) -> Tag:
 
 
 def _callout_layers(x: alt.X, y: alt.Y) -> list[alt.Chart]:
-    """The rules first. Words stand above the plot, each in its own row, so that they meet nothing."""
+    """The layers of the callouts, with their rules first. Words stand above the plot in rows of their own, so
+    that they overlap nothing.
+    """
     worded = layer("callouts").transform_filter("datum.kind != 'rung' && isValid(datum.x)")
     costless = layer("callouts").transform_filter("!isValid(datum.x)")
     rungs = layer("callouts").transform_filter("datum.kind == 'rung'")

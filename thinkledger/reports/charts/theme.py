@@ -1,4 +1,4 @@
-"""The one look of every chart: type, greys, markers and the colours of models."""
+"""The look that every chart shares: fonts, greys, markers and the colours of models."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -16,7 +16,7 @@ INK = "#1f2933"
 MUTED = "#5f6b76"
 GREY = "#a5aeb6"
 FADED = "#dfe3e6"
-"""Of a model that does not count."""
+"""The colour of a model that the reader has left out."""
 NO_EVIDENCE = "#ececec"
 FONT = "Helvetica Neue, Helvetica, Arial, Liberation Sans, sans-serif"
 
@@ -121,7 +121,7 @@ def configuration(legend_anchor: Literal["start", "end"]) -> dict[str, Any]:
 
 
 class Palette:
-    """A model's colour follows from its place in the ledger, and from the others in the same chart.
+    """Gives each model a colour, from its place in the ledger and the other models in the same chart.
 
     No other chart has a say, so a chart that is saved on its own looks as it does in the report.
     """
@@ -133,8 +133,10 @@ class Palette:
         return GREY if subject is None else self._colours.get(subject, COLOURS[0])
 
     def shades(self, subjects: Iterable[str | None]) -> list[str]:
-        """A colour for each line of a chart. A model that comes again gets another shade of its own, and one
-        whose colour an earlier model has takes a free one. A model on its own has all the colours.
+        """A colour for each line of a chart.
+
+        A model's further lines get other shades of its colour. A model whose colour is taken gets a free one.
+        If the chart has only one model, its lines use all the colours.
         """
         subjects, seen = list(subjects), Counter[str | None]()
         if len(models := set(filter(None, subjects))) == 1:
