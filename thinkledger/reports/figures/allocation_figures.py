@@ -89,7 +89,10 @@ def _cost(cell: GridCell) -> str:
 
 
 def _equal_costs(grid: Sequence[GridCell], ks: Sequence[int]) -> tuple[Companion, ...]:
-    """`ks` fall from the top row down. A cost buys cost / (tokens of one sample) samples."""
+    """Lines of equal cost across the grid of budgets and samples. `ks` fall from the top row down.
+
+    At each budget, a cost buys cost / (tokens of one sample) samples.
+    """
     each = np.array([cell.mean_tokens or np.nan for cell in grid if cell.k == 1])
     if np.isnan(each).any():
         return ()

@@ -17,7 +17,7 @@ from thinkledger.schema.run_records import Attempt, Call, Run
 from thinkledger.schema.vocabulary import NATURAL
 
 _MOST_CALLS = 7
-"""Later calls share one column."""
+"""This many calls get a column each, and later ones share one."""
 _LATER = "later"
 
 
@@ -35,7 +35,10 @@ def call_figures(scope: Scope) -> Iterator[Figure]:
 
 
 def _is_app(scope: Scope, attempts: RunAttempts) -> bool:
-    """An imported agent has steps too, but no record of each. The problem with the most steps tells."""
+    """Whether the run records an app's calls, judged by its problem with the most steps.
+
+    Steps alone do not tell: an imported agent has steps too, but no record of each call.
+    """
     steps = np.nan_to_num(attempts.at(attempts.full_budget).steps)
     if not steps.any():
         return False
@@ -53,7 +56,9 @@ def _settings(scope: Scope, attempts: RunAttempts) -> Iterator[_Setting]:
 
 
 def _figure(benchmark: str, settings: Sequence[_Setting]) -> Figure:
-    """In dollars or, where some call has no price, in tokens."""
+    """A heatmap of what each call costs at each setting, in dollars or, if some call has no price,
+    in tokens.
+    """
     priced = all(
         call.usd is not None for one in settings for attempt in one.attempts for call in attempt.calls
     )
@@ -89,7 +94,9 @@ def _figure(benchmark: str, settings: Sequence[_Setting]) -> Figure:
 
 
 def _cells(setting: _Setting, priced: bool) -> Iterator[Cell]:
-    """Each problem weighs the same, so that a setting's cells add up to its cost."""
+    """The setting's mean cost for each call. Each problem weighs the same, so the cells add up to
+    its cost.
+    """
     n_samples = Counter(attempt.problem_id for attempt in setting.attempts)
     made: dict[tuple[str, str], list[tuple[Call, float]]] = {}
     for attempt in setting.attempts:

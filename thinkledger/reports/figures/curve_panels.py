@@ -24,7 +24,7 @@ from thinkledger.schema.point_records import Series
 
 _MOST_FITTED_LINES = 4
 
-# Too many lines for one figure are parted by each of these in turn, and at last by family and size.
+# Too many lines for one figure are split by each of these keys in turn, and finally by family and size.
 _PANEL_KEYS: tuple[Callable[[Series], Hashable], ...] = (
     lambda series: len(series.points) > 2,
     lambda series: series.measured or series.points[0].source_id,
@@ -51,7 +51,7 @@ def place_of(panel: Sequence[Series]) -> str:
 
 
 def provenance_of(panel: Sequence[Series]) -> str:
-    """What all the lines share, which their labels therefore leave out."""
+    """A caption with the sources, and any method and style that all the lines share and their labels omit."""
     sources = ", ".join(dict.fromkeys(filter(None, map(_source, panel))))
     traits = zip(*((one.points[0].method, one.points[0].style) for one in panel), strict=True)
     shared = ", ".join(values[0] for values in traits if values[0] and len(set(values)) == 1)
@@ -89,7 +89,9 @@ def curve_panels(scope: Scope) -> list[Panel]:
 
 
 def _varied_first(panels: Sequence[Panel]) -> list[Panel]:
-    """Long curves lead. Benchmarks, sources and proxies take turns, so that none fills the opening charts."""
+    """Order the panels with long curves first. Benchmarks, sources and proxies take turns, so that none fills
+    the opening charts.
+    """
     longest = sorted(panels, key=lambda panel: -_length(panel.series))
     measured = [panel for panel in longest if panel.series[0].measured]
     measured = take_turns(grouped(measured, lambda panel: panel.axes).values())
@@ -111,7 +113,9 @@ def _varied_first(panels: Sequence[Panel]) -> list[Panel]:
 
 
 def _is_single(panel: Panel) -> bool:
-    """One budget, and no token counts from which to replay others."""
+    """Whether the panel has just one budget, and no recorded tokens or dollars from which to replay
+    others.
+    """
     first = panel.series[0].points[0]
     return _length(panel.series) == 1 and not (
         first.proxy_value is None and (first.mean_tokens or first.mean_usd)
@@ -127,7 +131,9 @@ def _length(panel: Sequence[Series]) -> int:
 
 
 def is_labelled(scope: Scope, series: Series) -> bool:
-    """Labels are drawn only where there are no numbers: stored, replayed, or what each level used."""
+    """Whether the series needs an axis of labels: it has no numeric budget, stored, replayed or
+    from its use.
+    """
     return not numeric_points(series) and not scope.read(series).data.points
 
 
@@ -184,7 +190,9 @@ def _shared_words(scope: Scope, panel: Sequence[Series]) -> str:
 
 
 def merged_notices(notices: Sequence[Sequence[Notice]], labels: Sequence[str]) -> tuple[Notice, ...]:
-    """One of each code first. A warning that is not about every line names those that it is about."""
+    """The warnings of all the lines, with one of each code first. One that is about only some lines names
+    them.
+    """
     owners: dict[Notice, list[str]] = {}
     for own, label in zip(notices, labels, strict=True):
         for notice in dict.fromkeys(own):

@@ -29,8 +29,9 @@ _MOST_TURNS = 30
 def disagreements_on(
     scope: Scope, benchmark: str, first: tuple[str | None, Budget | None]
 ) -> list[Disagreements]:
-    """For each setting that was scored against a recording. `first`, a run's name and a budget, leads if it
-    differs anywhere, and the others follow by the tokens that they used.
+    """The disagreements of each setting that was scored against a recording.
+
+    `first`, a run's name and a budget, comes first if it differs anywhere. The others follow by tokens used.
     """
     runs = [one for one in scope.runs if one.run.benchmark == benchmark]
     compared = [one for one in runs if scorer_kind(one.run.scorer).needs_reference]
@@ -55,7 +56,9 @@ def disagreements_on(
 def _of_setting(
     scope: Scope, attempts: RunAttempts, budget: Budget, scores_by_turn: dict[str, list[float]]
 ) -> Disagreements:
-    """The turns at which other settings do best come first: they tell most about this one."""
+    """One setting's disagreements. Turns at which other settings do best come first: they tell most
+    about it.
+    """
     run, outcomes = attempts.run, attempts.at(budget)
     lost = outcomes.present & (outcomes.score == 0)
     places = np.flatnonzero(lost.any(axis=1)).tolist()

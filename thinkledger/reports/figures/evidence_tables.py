@@ -26,7 +26,7 @@ _MOST_PUBLISHED_STOPS = 16
 
 
 def stop_table(scope: Scope, benchmark: str) -> ReportTable:
-    """Each run's curves or, without runs, the best published ones."""
+    """A table of where returns stop on each run's curves or, without runs, on the best published ones."""
     curves = [one for one in (*scope.series, *scope.step_series) if one.benchmark == benchmark]
     curves = [one for one in curves if not needs_verifier(one.points[-1])]
     published = sorted(
@@ -119,7 +119,9 @@ def _fit_row(result: SeriesFit, fit: FormFit) -> tuple[str | SortedNumber, ...]:
 
 
 def findings_table(scope: Scope) -> ReportTable:
-    """The findings are about several models at once, so a report on one has none."""
+    """A table of the study's findings. They compare models, so it is empty if the report has any filter but a
+    benchmark.
+    """
     narrowed = replace(scope.filters, benchmark=None) != EVERYTHING
     checks = Rows([]) if narrowed else check_findings(scope.ledger, benchmark=scope.filters.benchmark)
     rows = tuple((check.claim, check.verdict, check.sentence) for check in checks.rows if check.n_cells)

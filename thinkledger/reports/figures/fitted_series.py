@@ -27,7 +27,7 @@ class FittedSeries:
 
     @cached_property
     def fitted(self) -> SeriesFit:
-        """Without intervals, which only the form that is shown needs."""
+        """The fits of all forms, without intervals: only the form that is shown needs those."""
         return fit_curve_data(
             replace(self.data, resamples=None), FitOptions(grid=_GRID, cross_validate=False)
         )
@@ -42,7 +42,7 @@ class FittedSeries:
 
     @cached_property
     def banded(self) -> tuple[CurvePoint, ...]:
-        """The form that is shown, with its intervals."""
+        """The curve of the form that is shown, with its intervals."""
         if self.shown is None:
             return ()
         grid = np.array([point.proxy_value for point in self.shown.curve])

@@ -93,7 +93,7 @@ def gather_report(
 
 
 def list_charts(ledger: Ledger, name: str | None, filters: Filters, by: str | None = None) -> Rows[ChartRow]:
-    """Of one kind, or of all."""
+    """List the charts of the kind `name`, or of all kinds."""
     kinds = KINDS.values() if name is None else [_kind(name)]
     scope = Scope(ledger, filters, by=by)
     return Rows([ChartRow(one.name, one.title, one.basis) for kind in kinds for one in _figures(scope, kind)])
@@ -146,7 +146,7 @@ def _in_tier(figure: Figure, tier: str) -> Figure:
 
 
 def _with_evidence(scope: Scope, answers: Sequence[Answer], own: Sequence[Gallery]) -> tuple[Answer, ...]:
-    """Measured benchmarks first; then those on which something fits."""
+    """The answers with their charts attached. Measured benchmarks come first, then those with a choice."""
     charts = {figure.benchmark: figure for figure in _figures(scope, CHOICE)}
     problem_sets = gather_problem_sets(scope)
     return tuple(
@@ -161,7 +161,9 @@ def _with_evidence(scope: Scope, answers: Sequence[Answer], own: Sequence[Galler
 
 
 def _galleries(scope: Scope, kind: Kind) -> Iterator[tuple[bool, Gallery]]:
-    """Each with whether it stands under its benchmark's answer, as the user's own evidence."""
+    """The kind's galleries, each with whether it goes under its benchmark's answer as the user's own
+    evidence.
+    """
     figures = tuple(islice(_figures(scope, kind), kind.most))
     homes = grouped(figures, lambda one: one.benchmark if kind.leads and "measured" in one.basis else None)
     for benchmark, members in homes.items():
@@ -181,13 +183,13 @@ def _kind(name: str) -> Kind:
 
 
 def _figures(scope: Scope, kind: Kind) -> Iterator[Figure]:
-    """Each is computed only when it is asked for, and gets a name that no other has."""
+    """Yield the kind's figures, each computed only when it is asked for, and each with a unique name."""
     taken: set[str] = set()
     for figure in kind.figures(scope):
         stem = f"{kind.name}/{slug(figure.key)}"
         name = next(name for name in chain([stem], (f"{stem}-{n}" for n in count(2))) if name not in taken)
         taken.add(name)
-        # The page adds the limits to the command of the first chart, as its controls stand.
+        # The `choice` chart's command gets no limits here: the page adds them from its controls.
         asked = _question_flags(scope.limits_on(figure.benchmark), scope.by) if kind is GROUPS else {}
         command = scope.command("plot", name, **asdict(scope.filters), **asked, seed=scope.seed or None)
         caption = figure.caption if kind is CHOICE else sentences(figure.caption, explain(*_named_in(figure)))

@@ -1,4 +1,4 @@
-"""The short names of the papers and of the flags, in words."""
+"""Plain words for the short names that the papers and the flags use."""
 
 import re
 

@@ -66,7 +66,9 @@ def group_figures(scope: Scope) -> Iterator[Figure]:
 
 
 def _figure(scope: Scope, benchmark: str, advice: Recommendation) -> Figure:
-    """Its columns are the one setting for all, the baseline, the groups' choices and the best others."""
+    """A heatmap of groups by options: the one setting for all, the baseline, each group's choice and the best
+    others.
+    """
     options, decision = scope.candidates(benchmark).options, scope.decision(benchmark)
     places = {_identity(one): index for index, one in enumerate(options)}
     in_groups = [{places[_identity(one)]: one for one in group.options} for group in advice.groups]

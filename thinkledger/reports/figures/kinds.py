@@ -27,19 +27,19 @@ from thinkledger.reports.figures.shapes import Figure
 @dataclass(frozen=True)
 class Kind:
     name: str
-    """What `plot` takes."""
+    """The name that the `plot` command takes."""
     title: str
     figures: Callable[[Scope], Iterable[Figure]]
     caption: str
     needs: str
     command: str
-    """One that gives what it `needs`."""
+    """A command that produces what the kind `needs`."""
     most: int = 12
-    """Figures in one report. `plot` reaches the rest."""
+    """The most figures of this kind in one report. `plot` can draw the rest."""
     leads: bool = False
-    """Its measured figures stand under the answer. All others are one click away."""
+    """Whether its measured figures stand right under the answer. All others are one click away."""
     first: bool = False
-    """They come before all the other evidence there."""
+    """Whether those figures come before all the other evidence under the answer."""
     fitted: bool = False
 
 

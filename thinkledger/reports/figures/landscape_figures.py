@@ -84,7 +84,9 @@ def _ranking_warnings(points: Sequence[Point], contamination: str | None) -> Ite
 
 
 def _standing(scope: Scope) -> list[Point]:
-    """Scores that a user would get: pass@k needs a verifier that knows the answer."""
+    """The points that may be ranked. pass@k is left out, because it needs a verifier that knows the
+    answer.
+    """
     places = {benchmark: place for place, benchmark in enumerate(scope.benchmarks)}
     return sorted(
         map(scope.on_equal_terms, usable_for("ranking", scope.points)),
@@ -97,7 +99,7 @@ def _contest(point: Point) -> tuple[str, str | None, str]:
 
 
 def _bests(points: Sequence[Point]) -> list[Point]:
-    """The best with one sample and, if it is higher, the best with several."""
+    """The best point with one sample and, if it is higher, the best with several."""
     best = max(points, key=lambda point: point.score)
     single = max((one for one in points if samples_of(one) == 1), key=lambda point: point.score, default=best)
     return [single, best] if best.score > single.score else [single]
@@ -117,7 +119,9 @@ def _ranked_rows(entries: Sequence[Sequence[Point]], mixed: bool) -> tuple[Line,
 
 
 def size_figures(scope: Scope) -> Iterator[Figure]:
-    """Within one source, and in the one setting that most of its models share."""
+    """Figures of score against model size, each for one source and the setting that most of its
+    models share.
+    """
     sized = [
         point
         for point in _standing(scope)
@@ -209,14 +213,19 @@ def sensitivity_figures(scope: Scope) -> Iterator[Figure]:
 
 
 def _row_name(point: Point) -> str:
-    """pass@k needs a verifier that knows the answer, so it shares no cell with a vote."""
+    """The heatmap row of a point. pass@k gets a row of its own, because it needs a verifier and a vote does
+    not.
+    """
     marks = {"measured": point.measured, "pass@k": needs_verifier(point)}
     listed = ", ".join(mark for mark, holds in marks.items() if holds)
     return f"{point.benchmark} ({listed})" if listed else point.benchmark
 
 
 def _gains(series: Series) -> Iterator[tuple[float, Point, str]]:
-    """From the least budget to the best of the larger ones. Numbers and labels cannot be ordered together."""
+    """Yield the gain from a series' least budget to its best larger one, with that point and a note.
+
+    Numbers and labels cannot be ordered together, so labels are used only if there are under two numbers.
+    """
     numeric = numeric_points(series)
     labelled = [point for point in series.points if point.proxy_value is None]
     points = numeric if len(numeric) > 1 else labelled

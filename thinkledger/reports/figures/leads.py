@@ -9,7 +9,7 @@ from thinkledger.reports.figures.shapes import Line, Span
 
 
 def leading_spans(lines: Sequence[Line], *, unused_allowed: bool = False) -> tuple[Span, ...]:
-    """Read off the lines as they are drawn; where the highest are tied, nobody leads.
+    """The ranges of x over which one line, as drawn, is the highest. Where the highest are tied, none leads.
 
     Only the range that all lines cover counts. With `unused_allowed`, as under a deadline, a line counts
     from its first point on, and keeps its last score past its end.

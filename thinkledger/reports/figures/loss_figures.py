@@ -99,7 +99,7 @@ def _largest_loss(plot: Shares, bar: int) -> str:
 
 
 def _split(outcomes: Outcomes, stopped: Bools) -> dict[str, Bools | Floats]:
-    """Each attempt's parts add up to 1. One that is partly right is divided by its score."""
+    """Each attempt's share in each outcome, adding up to 1. A partly right attempt is split by its score."""
     partial = outcomes.has_status("partial")
     wrong, silent = outcomes.has_status("wrong"), outcomes.has_status("no-answer")
     cut = outcomes.truncated & ~stopped

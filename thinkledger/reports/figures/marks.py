@@ -17,7 +17,7 @@ from thinkledger.schema.scorer_table import scorer_kind
 from thinkledger.schema.vocabulary import LABEL_ORDER, NATURAL, Budget, Proxy, label_order
 
 MOST_LINES = 6
-"""In one figure. More could not be told apart by colour."""
+"""The most lines in one figure. More could not be told apart by colour."""
 
 SCORE = Axis("Score (%)", percent=True)
 MEASURE_AXES = {
@@ -77,14 +77,14 @@ def mark_of(point: Point, x: float | str) -> Mark:
 
 
 def option_mark(option: Option, x: float | str, points: Mapping[str, Point]) -> Mark:
-    """`points` are the published ones, by id."""
+    """An option's mark. `points` holds the published points, by id."""
     origin = Origin("local run", option.source or "", "A1", measured=True)
     origin = origin_of(points[option.point_id]) if option.point_id else origin
     return Mark(x, option.score, option.low, option.high, origin, option.in_words())
 
 
 def setting_words(option: Option, at_most: bool = True) -> str:
-    """As in `up to 8,000 tokens with a vote of 4 samples`."""
+    """An option's budget and samples in words, such as `up to 8,000 tokens with a vote of 4 samples`."""
     samples = ""
     if option.k > 1:
         unnamed = replace(option, model="", budget=None, method=None, style=None, differences=())
@@ -117,7 +117,7 @@ def line_of(series: Series, label: str, stroke: Stroke = "solid") -> Line:
 
 
 def labels_of(series: Sequence[Series]) -> list[str]:
-    """The model's name, and no more besides than tells the lines apart."""
+    """A label for each series: the model's name, and only as much more as tells the lines apart."""
     labels = [
         short_name(one.model) + (" (disputed)" if all(point.disputed for point in one.points[:2]) else "")
         for one in series
@@ -145,13 +145,13 @@ def _differing_conditions(series: Sequence[Series]) -> list[str]:
 
 
 def short_name(model: str) -> str:
-    """Without the publisher, which a legend has no room for."""
+    """The model's name without its publisher, which a legend has no room for."""
     publisher, _, name = model.rpartition("/")
     return name if name and publisher.replace("-", "").replace("_", "").replace("/", "").isalnum() else model
 
 
 def short_names(models: Iterable[str]) -> dict[str, str]:
-    """Models that only their publishers tell apart keep them."""
+    """The short name of each model. Models that differ only in their publishers keep their full names."""
     names = {model: short_name(model) for model in models}
     shared = Counter(names.values())
     return {model: name if shared[name] == 1 else model for model, name in names.items()}
@@ -168,7 +168,9 @@ def run_label(run: Run, among: Sequence[RunAttempts]) -> str:
 
 
 def outcome_words(outcome: str, run: Run) -> str:
-    """For an outcome such as `truncated, wrong`. Beside a recording, a reply is not right or wrong."""
+    """Reword an outcome such as `truncated, wrong` for the run's scorer. A reply that is compared with a
+    recording is not called right or wrong.
+    """
     for word, replacement in _OUTCOME_WORDS[scorer_kind(run.scorer).measure].items():
         outcome = outcome.replace(word, replacement)
     return outcome
@@ -179,7 +181,9 @@ def run_words(run: Run, among: Sequence[RunAttempts]) -> str:
 
 
 def run_key(run: Run, among: Sequence[RunAttempts]) -> str:
-    """Runs are never pooled, so a key that two would share gets the run's name."""
+    """The key of a run's figure. Runs are never pooled, so if two would share a key, it gets the
+    run's name.
+    """
 
     def plain(one: Run) -> str:
         return title(short_name(one.model), one.benchmark, ", ".join(filter(None, (one.method, one.style))))
@@ -219,7 +223,7 @@ def effort_axis(series: Sequence[Series]) -> Axis:
 
 
 def chunks(series: Sequence[Series], most: int = MOST_LINES) -> list[Sequence[Series]]:
-    """As few parts as hold at most `most` each, of about equal length."""
+    """Split the series into the fewest parts of at most `most` each, of about equal length."""
     count = -(-len(series) // most)
     return [series[len(series) * part // count : len(series) * (part + 1) // count] for part in range(count)]
 

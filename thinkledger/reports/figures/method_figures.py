@@ -74,7 +74,10 @@ def _mark(way: Way, stage: Stage, x: float | str) -> Mark:
 
 
 def _leaders(level: Level, scored: bool = False) -> str:
-    """Of the scores as they are printed. The intervals in the chart say whether a lead is sure."""
+    """Words that name the ways with the highest score, as rounded for print.
+
+    The intervals in the chart say whether the lead is sure.
+    """
     scores = {
         way.name: round(way.at_equal_tokens.score.value, 1) for way in level.ways if way.at_equal_tokens
     }

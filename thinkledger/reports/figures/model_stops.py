@@ -19,7 +19,7 @@ from thinkledger.schema.point_records import Series
 
 @dataclass(frozen=True)
 class ModelStop:
-    """Without a `place`, `sentence` says why none is named."""
+    """Where a model's returns stop. If `place` is None, `sentence` says why no place is named."""
 
     sentence: str = ""
     place: str | None = None
@@ -32,7 +32,9 @@ class ModelStop:
         return Callout("stop", self.label, self.cost, self.score) if self.cost else None
 
     def seen_from(self, option: Option, axis: Axis) -> str:
-        """Set against the option, so that the two never read as rival advice."""
+        """A sentence that relates the stop to the chosen option, so that the two never read as
+        rival advice.
+        """
         if self.place is None:
             return self.sentence
         cost, gain = option.cost(axis), option.score - self.score
@@ -49,8 +51,10 @@ class ModelStop:
 
 
 def model_stop(scope: Scope, benchmark: str, model: str) -> ModelStop:
-    """The stop of `returns`. Across several curves, the cheapest option within its margin of the model's
-    best, provided that `returns` finds a stop along each curve through that option.
+    """Where a model's returns stop, as `returns` finds it.
+
+    If the model has several curves, it is the cheapest option within the margin of the model's best, provided
+    that `returns` finds a stop along each curve through that option.
     """
     options = scope.candidates(benchmark).options
     own, axis = [one for one in options if one.model == model], cost_axis(options)
@@ -81,7 +85,7 @@ def model_stop(scope: Scope, benchmark: str, model: str) -> ModelStop:
 
 
 def is_one_curve(options: Sequence[Option]) -> bool:
-    """They differ in their budgets alone."""
+    """Whether the options differ in their budgets alone."""
     settings = {(one.source, one.method, one.style, one.k) for one in options}
     return len(settings) == 1 and len({one.budget for one in options}) == len(options)
 

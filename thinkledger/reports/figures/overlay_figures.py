@@ -70,7 +70,7 @@ def overlay_figures(scope: Scope) -> Iterator[Figure]:
 
 
 def _published_lines(curves: Sequence[Series], levels: Sequence[Point], models: dict[str, str]) -> list[Line]:
-    """Grey, but for the models that were also measured."""
+    """The published points as lines. They are grey, except those of models that were also measured."""
     points = [point for one in curves for point in numeric_points(one)]
     by_model = grouped([*points, *levels], lambda point: models.get(_key(point.model)))
     return [

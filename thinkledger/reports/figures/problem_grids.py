@@ -31,7 +31,7 @@ from thinkledger.schema.scorer_table import scorer_kind
 from thinkledger.schema.vocabulary import NATURAL, STATUSES, Budget
 
 MOST_BYTES = 3_000_000
-"""Of the questions and attempts in one report."""
+"""The most bytes of questions and attempts in one report."""
 MOST_SAMPLES = 4
 MOST_PROBLEMS = 2_000
 ATTEMPT_LIMITS = (
@@ -48,13 +48,13 @@ class _Run:
     attempts: RunAttempts
     problems: ProblemSet
     places: Ints
-    """Of the run's problems in the set."""
+    """The position of each of the run's problems in `problems`."""
     shown: dict[Budget, tuple[Outcomes, Bools]] = field(default_factory=dict)
-    """The budgets that some grid has, with which of their attempts were interrupted."""
+    """For each budget that some grid shows, its outcomes and which of its attempts were interrupted."""
 
 
 def gather_problem_sets(scope: Scope) -> dict[str, list[ProblemSet]]:
-    """For each benchmark, one for every set of runs whose problems can be paired."""
+    """For each benchmark, a `ProblemSet` for every group of runs whose problems can be paired."""
     sets: dict[str, list[ProblemSet]] = {}
     everyone: list[_Run] = []
     with_rows = (run for run in scope.runs if run.budgets)
@@ -84,7 +84,9 @@ def gather_problem_sets(scope: Scope) -> dict[str, list[ProblemSet]]:
 
 
 def _layouts(scope: Scope, runs: Sequence[_Run]) -> Iterator[tuple[str, list[tuple[str, _Run, Budget]]]]:
-    """Each run across its budgets, and all of them side by side, the weakest first."""
+    """Yield each grid's title and columns: each run across its budgets, then all runs side by side, weakest
+    first.
+    """
     swept = [run for run in runs if len(run.attempts.curve_budgets) > 1 or len(runs) == 1]
     for run in swept:
         budgets = run.attempts.coarse_budgets(_MOST_BUDGETS)
@@ -102,14 +104,18 @@ def _column(label: str, run: _Run, budget: Budget) -> dict[str, Any]:
         run.shown[budget] = outcomes, interrupted(run.attempts, outcomes)
     shares = np.full(run.problems.n_problems, np.nan)
     shares[run.places] = run.shown[budget][0].shares
-    # One right sample in a thousand is not none.
+    # Only exact scores show as 0 or 100: one right sample in a thousand must not round to none.
     percents = np.where((shares > 0) & (shares < 1), np.clip(100 * shares, 1, 99), 100 * shares)
     scores = [None if np.isnan(one) else round(one) for one in percents[:MOST_PROBLEMS].tolist()]
     return {"label": label, "run": run.attempts.run.id, "budget": str(budget), "scores": scores}
 
 
 def _add_attempts(scope: Scope, runs: Sequence[_Run]) -> None:
-    """First samples before second ones. Runs take turns, each with its most changeable problems first."""
+    """Add attempts to the problem sets until `MOST_BYTES` is used up.
+
+    Every problem gets one sample before any gets a second. Runs take turns, and each starts with the problems
+    whose scores vary most across budgets.
+    """
     queues = []
     for run in (run for run in runs if run.shown):
         shares = np.nan_to_num([outcomes.shares for outcomes, _ in run.shown.values()])
@@ -134,8 +140,10 @@ def _add_attempts(scope: Scope, runs: Sequence[_Run]) -> None:
 
 
 def _slots(run: _Run, index: int) -> Iterator[int]:
-    """A problem's samples in the order in which they are worth keeping. Each is the one that adds the most
-    budgets with a wrong attempt, and then with a right one, to those before it.
+    """Yield the indices of a problem's samples, the most worth showing first.
+
+    Next is always the one that is wrong at the most budgets with no wrong attempt yet. Ties go to the one
+    that is right at the most budgets with no right attempt yet.
     """
     left = np.flatnonzero(run.attempts.sample_ids[index] >= 0).tolist()
     right = np.array([one.present[index] & (one.score[index] == 1) for one, _ in run.shown.values()])
@@ -171,7 +179,7 @@ def _texts(problem: Problem) -> dict[str, str]:
 def _sample(scope: Scope, run: _Run, index: int, slot: int) -> dict[str, Any]:
     """One sample at each budget. Its attempts are often cuts of one trace, which is held once, as `text`."""
     number, problem = int(run.attempts.sample_ids[index, slot]), run.attempts.problems[index]
-    # Where no row names a budget, an earlier one may stand for it, and so all must be read.
+    # If a shown budget has no row of its own, an earlier row may stand for it, so all rows must be read.
     is_stated = all(
         one.stated[index, slot] or not one.truncated[index, slot] for one, _ in run.shown.values()
     )
@@ -209,7 +217,9 @@ def _sample(scope: Scope, run: _Run, index: int, slot: int) -> dict[str, Any]:
 
 
 def _reply(attempt: Attempt, trace: str) -> dict[str, Any]:
-    """Its response is the first `shared` characters of the trace, and then the `rest`."""
+    """An attempt's texts for the page. Its response is the first `shared` characters of `trace`,
+    then `rest`.
+    """
     reasoning, conclusion = _parts(attempt)
     shared = len(commonprefix([trace, reasoning]))  # noqa: RUF071
     return {
@@ -227,7 +237,7 @@ def _call_words(call: Call) -> str:
 
 
 def row_at(stored: dict[Budget, Attempt], budget: Budget) -> Attempt | None:
-    """Of one sample's rows, that whose text belongs to what `RunAttempts.at` gives."""
+    """Of one sample's stored rows, the one that `RunAttempts.at` uses for `budget`, or None."""
     end = stored.get(NATURAL)
     if isinstance(budget, str) or end is None or end.tokens is None:
         return stored.get(budget)
@@ -248,6 +258,6 @@ def _preview(scope: Scope, problem: Problem) -> tuple[str, str]:
 
 
 def _bytes(value: object) -> int:
-    """In the page, where Jinja writes four signs as escapes of six."""
+    """The size of a value's JSON in the page, where Jinja writes each of `<>&'` as a six-character escape."""
     text = json.dumps(value, separators=(",", ":"))
     return len(text) + 5 * sum(map(text.count, "<>&'")) + 12

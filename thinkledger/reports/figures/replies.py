@@ -12,14 +12,16 @@ _ARGUMENT_CHARACTERS = 600
 
 
 def shortened(text: str | None, most: int) -> str:
-    """A long text keeps its start and its end."""
+    """The text cut to `most` characters, from its start and its end, with a note of what is left out."""
     if text is None or len(text) <= most:
         return text or ""
     return f"{text[: most - most // 4]} […{len(text) - most:,} characters left out…] {text[-(most // 4) :]}"
 
 
 def message_text(message: Mapping[str, Any]) -> str:
-    """Of a message in OpenAI's chat form. A part that is no text, such as an image, is only named."""
+    """The text of a message in OpenAI's chat form. A part that is not text, such as an image, is
+    only named.
+    """
     content = message.get("content") or message.get("refusal") or ""
     if isinstance(content, str):
         return content

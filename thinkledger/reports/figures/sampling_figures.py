@@ -9,7 +9,7 @@ from thinkledger.reports.figures.shapes import Axis, Companion, Figure, Line, Li
 from thinkledger.reports.figures.titles import score_words
 
 _RULES = {"majority": "majority vote", "best_of_n": "best of N", "weighted_vote": "weighted vote"}
-# The chart itself says these.
+# Codes of warnings that are left out, because the chart itself shows what they say.
 _SHOWN_ANYWAY = ("needs-verifier", "extrapolation")
 
 

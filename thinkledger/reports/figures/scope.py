@@ -47,7 +47,7 @@ _BY_STEPS = " by steps"
 
 
 def flag_words(flags: dict[str, object]) -> list[str]:
-    """As they are typed. A flag whose value is a tuple is repeated, and one that is None is left out."""
+    """The flags as command-line words. A tuple repeats its flag, and a flag that is None is left out."""
     words = []
     for name, given in flags.items():
         for value in given if isinstance(given, tuple) else (given,):
@@ -58,7 +58,9 @@ def flag_words(flags: dict[str, object]) -> list[str]:
 
 
 class Scope:
-    """In every list here, what the user measured comes before what was published."""
+    """The points, series and runs of one report. In every list, what was measured comes before what was
+    published.
+    """
 
     def __init__(
         self,
@@ -113,13 +115,13 @@ class Scope:
         return (-best, point.method or "", point.style != "sbs", point.style or "")
 
     def command(self, *words: str, **flags: object) -> str:
-        """As it is typed in the folder that the report was made from."""
+        """A `thinkledger` command line, as it would be typed in the folder that the report was made from."""
         flags["db"] = None if str(self.ledger.path) == "thinkledger.db" else self.ledger.path
         return shlex.join(["thinkledger", *words, *flag_words(flags)])
 
     @cached_property
     def raced_runs(self) -> dict[int | None, Collection[str]]:
-        """The budgets that each dropped."""
+        """The budgets that each raced run dropped, by run id."""
         return {run.id: run.race.get("dropped", ()) for run in list_runs(self.ledger) if run.race}
 
     def was_dropped(self, run_id: int | None, budget: Budget | None) -> bool:
@@ -131,7 +133,7 @@ class Scope:
 
     @cached_property
     def best_scores(self) -> dict[int | None, float]:
-        """By run. pass@k counts only for a run that has nothing else."""
+        """Each run's best score, by run id. pass@k counts only for a run that has nothing else."""
         ranked = sorted(
             map(self.on_equal_terms, self.points), key=lambda one: (not needs_verifier(one), one.score)
         )
@@ -139,12 +141,13 @@ class Scope:
 
     @cached_property
     def scores(self) -> list[Point]:
-        """Levels, as opposed to changes and ratios, of the grades that may be shown."""
+        """The points that are scores, as opposed to changes and ratios, and whose grades may be shown."""
         return [
             self.on_equal_terms(point)
             for point in usable_for("display", self.points)
             if point.kind == "level"
-            # No option stands for pass@k, so a dropped budget's cannot be put on equal terms.
+            # A dropped budget's pass@k is left out. Scores are put on equal terms through their options, and
+            # pass@k has none.
             if not (
                 needs_verifier(point) and self.was_dropped(point.run_id, point.budget or point.budget_label)
             )
@@ -152,14 +155,16 @@ class Scope:
 
     @cached_property
     def series(self) -> list[Series]:
-        """Of scores in grades A1 to B that state a budget."""
+        """The series of the scores that are of grades A1 to B and state a budget."""
         return group_series(
             point for point in self.scores if point.grade in FITTED_GRADES and point.budget_text
         )
 
     @cached_property
     def runs(self) -> list[RunAttempts]:
-        """Sweeps come before runs of a budget or two. Benchmarks take turns, each with its best run first."""
+        """The runs, with sweeps before runs of one or two budgets. Benchmarks take turns, each with its best
+        first.
+        """
         best = self.best_scores
         runs = [load_outcomes(self.ledger, run.id) for run in list_runs(self.ledger) if run.id in best]
         runs.sort(key=lambda one: (len(one.budgets) < 3, -best[one.run.id]))
@@ -168,12 +173,14 @@ class Scope:
 
     @cached_property
     def whole_runs(self) -> list[RunAttempts]:
-        """Less those that left a race early. A chart of their few problems alone would mislead."""
+        """The runs without those that left a race early. A chart of their few problems alone would
+        mislead.
+        """
         return [one for one in self.runs if not self.was_dropped(one.run.id, one.full_budget)]
 
     @cached_property
     def sampled_runs(self) -> list[RunAttempts]:
-        """Those with several samples of every problem."""
+        """The whole runs that are scored right or wrong and have several samples of every problem."""
         return [
             run
             for run in self.whole_runs
@@ -182,13 +189,17 @@ class Scope:
 
     @cached_property
     def sound_series(self) -> list[Series]:
-        """Less what enters no summary: disputed points, and those whose budget was not enforced."""
+        """The series without the points that no summary uses: disputed ones, and those with an unenforced
+        budget.
+        """
         return group_series(usable_for("advice", (point for one in self.series for point in one.points)))
 
     @cached_property
     def benchmarks(self) -> dict[str, list[Point]]:
-        """The points of each. A point has no date, but those of current models are the ones that state both
-        their tokens and their dollars. So benchmarks lead by those, then by dollars alone, then by sources.
+        """The points of each benchmark, with measured benchmarks first and then the most current ones.
+
+        A point has no date, but those of current models tend to state both tokens and dollars. So benchmarks
+        are ordered by their number of such points, then of points with dollars, and then of sources.
         """
 
         def place(points: list[Point]) -> tuple[int, ...]:
@@ -214,7 +225,9 @@ class Scope:
         return self._candidates[benchmark]
 
     def limits_on(self, benchmark: str) -> Limits:
-        """The setting and the models that the limits name count only on a benchmark that has them."""
+        """The limits for one benchmark, without any baseline setting or excluded model that it does
+        not have.
+        """
         models = {point.model for point in self.benchmarks[benchmark]}
         return replace(
             self.limits,
@@ -240,7 +253,9 @@ class Scope:
         )
 
     def _benchmarks_that_take(self, takes: Callable[[str], bool]) -> list[str]:
-        """A flag need fit only one of the benchmarks. If it fits none, the first one's refusal is raised."""
+        """The benchmarks for which `takes` is true. A flag need suit only one; if it suits none, the first
+        error is raised.
+        """
         taking, refusals = [], []
         for benchmark in self.benchmarks:
             try:
@@ -263,7 +278,9 @@ class Scope:
         return self._advice[benchmark]
 
     def decision(self, benchmark: str) -> Decision:
-        """With groups, its choice is the one setting for all, which must be promised in every group."""
+        """The decision on a benchmark. With groups, it is the one setting for all, and must be promised in
+        each.
+        """
         candidates = self.candidates(benchmark)
         decision = decide(candidates, self.limits_on(benchmark))
         if benchmark not in self._with_groups or (advice := self.advice(benchmark)).choice is None:
@@ -274,7 +291,7 @@ class Scope:
 
     @cached_property
     def step_series(self) -> list[Series]:
-        """An agent's run once more, to be `read` under caps on its steps."""
+        """A second series for each agent's run, which `read` caps on steps."""
         agents = (one for one in self.series if one.measured and one.points[0].mean_steps)
         return [
             Series(one.id + _BY_STEPS, one.points)
@@ -293,7 +310,9 @@ class Scope:
 
 
 def _without_prompt(candidate: Candidate) -> Candidate:
-    """What tells a run from the others may quote its prompt. Its name tells it too."""
+    """The candidate, described by its run's name if the words that tell it from the others quote
+    its prompt.
+    """
     option = candidate.option
     if not any('"' in phrase for phrase in option.differences):
         return candidate

@@ -10,7 +10,9 @@ Basis = Literal["measured", "published", "digitised", "derived", "scenario"]
 Stroke = Literal["solid", "dashed", "dotted", "none"]
 
 GRAVE_WARNINGS = ("disputed", "mixed-conditions", "budget-not-enforced", "derived-budget")
-"""A chart would be misread without these, so they come first, and a saved chart states one in words."""
+"""Codes of the warnings without which a chart would be misread. They come first, and a saved chart states
+one.
+"""
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ class Mark:
     low: float | None = None
     high: float | None = None
     origin: Origin | None = None
-    """None along a computed curve, which has no markers."""
+    """Where the number comes from. None along a computed curve, which has no markers."""
     note: str = ""
     tag: str = ""
     """A word such as its effort, written beside it where there is room."""
@@ -56,9 +58,9 @@ class Line:
     levels: tuple[Mark, ...] = ()
     """Scores whose budget is a label, and so has no place on a numeric axis."""
     beaten: tuple[Mark, ...] = ()
-    """Its model's options that lie under the line."""
+    """The options of its model that lie under the line."""
     model: str | None = None
-    """On the first chart, where the reader can leave a model out."""
+    """The line's model. It is set on the report's first chart, where the reader can leave a model out."""
 
 
 @dataclass(frozen=True)
@@ -102,13 +104,17 @@ class Lines:
     lines: tuple[Line, ...]
     spans: tuple[Span, ...] = ()
     callouts: tuple[Callout, ...] | None = None
-    """None where there can be none. The page replaces them when a limit changes."""
+    """The marked options, or None on a chart that never has any. The page replaces them when a
+    limit changes.
+    """
     reach: tuple[Mark, ...] = ()
-    """Where else a callout may come to stand. The axes hold these too."""
+    """Other places to which a callout may move. The axes are wide enough for these too."""
     faded: tuple[str, ...] = ()
-    """The models that do not count."""
+    """The models that the reader has left out, which are drawn faded."""
     most_with_intervals: int = 6
-    """Among more lines only the first has its intervals drawn, as all of them would hide the lines."""
+    """With more lines than this, only the first has its intervals drawn, since all of them would hide the
+    lines.
+    """
 
     @property
     def interval_words(self) -> str:
@@ -127,7 +133,7 @@ class Ranking:
     rows: tuple[Line, ...]
     callouts: tuple[Callout, ...] | None = None
     reach: tuple[float, ...] = ()
-    """Both as in `Lines`."""
+    """`callouts` and `reach` are as in `Lines`."""
 
 
 @dataclass(frozen=True)
@@ -148,7 +154,7 @@ class Heatmap:
     value_title: str
     cells: tuple[Cell, ...]
     contours: tuple[Companion, ...] = ()
-    """In units of cells: (0, 0) is the middle of the first column and row."""
+    """Lines over the grid, in units of cells: (0, 0) is the middle of the first column and row."""
     words: tuple[str, ...] = ()
     """Every word that a cell of this kind of figure may hold, so that each keeps its colour."""
 
@@ -166,7 +172,9 @@ class Tier:
     name: str
     workload: str
     models: tuple[Line, ...]
-    """One mark each, at its dollars in this tier. `low` and `high` are its dollars in the outer tiers."""
+    """A line for each model, with one mark at its dollars in this tier. The mark's `low` and `high` are its
+    dollars in the lowest and highest tiers.
+    """
     frontier: tuple[Mark, ...]
 
 
@@ -183,7 +191,9 @@ Plot = Lines | Ranking | Heatmap | Shares | Tiers
 @dataclass(frozen=True)
 class Figure:
     key: str
-    """What tells it from the others of its kind. Its name follows from this, and so outlasts its title."""
+    """What tells it from other figures of its kind. Its name comes from this, so it stays when the title
+    changes.
+    """
     title: str
     """A sentence that states what it shows."""
     benchmark: str
@@ -193,6 +203,8 @@ class Figure:
     caption: str = ""
     warnings: tuple[Notice, ...] = ()
     name: str = ""
-    """What `plot` takes, as in `curves/aime-2024-tokens`. Given when the figures of a kind are gathered."""
+    """The name that `plot` takes, such as `curves/aime-2024-tokens`. It is set when the figures are
+    gathered.
+    """
     command: str = ""
-    """The one that saves it, less its output."""
+    """The `plot` command that saves this figure, without its output file."""

@@ -31,7 +31,9 @@ from thinkledger.schema.point_records import Series
 Slope = Literal["marginal_utility", "elasticity"]
 
 _MOST_PEAK_RATIO = 1.25
-"""Of a fit's highest slope to the steepest step's. A step is a mean over its range, so it is lower."""
+"""How many times the steepest step's slope a fit's peak may be. A step is a mean over its range, so it is
+lower.
+"""
 _LEFT_OUT = "A fit or its band is left out where it has a peak that the steps lack, or would dwarf them."
 
 
@@ -78,9 +80,10 @@ def _slope_figures(scope: Scope, slope: Slope) -> Iterator[Figure]:
 
 
 def _without_false_peak(line: Line) -> Line:
-    """A form that bends sharply between two budgets has a peak in its slope, where nothing was measured.
+    """The line without its fit if the fit has a peak that the steps do not show at about that place and
+    height.
 
-    The fit stays only if the steps peak at the same place, and about as high.
+    A form that bends sharply between two budgets has a peak in its slope where nothing was measured.
     """
     fitted, steps = line.curve.marks if line.curve else (), line.marks
     peak = max(fitted, key=lambda mark: mark.y, default=None)
@@ -94,7 +97,10 @@ def _without_false_peak(line: Line) -> Line:
 
 
 def _within_reach(lines: Sequence[Line]) -> tuple[Line, ...]:
-    """A slope near a score of zero can be thousands of times the others, and would flatten them all."""
+    """The lines without the parts of their fits and bands that lie far outside the range of the steps.
+
+    A slope near a score of zero can be thousands of times the others, and would flatten them all.
+    """
     steps = [0, *(mark.y for line in lines for mark in line.marks)]
     reach = max(steps) - min(steps)
 

@@ -38,7 +38,7 @@ _MOST_BUDGETS = 16
 
 
 class _Setting(NamedTuple):
-    """All that must be equal for two curves to be compared, once the thing compared is blanked."""
+    """What must be equal for two curves to be compared. The field that is being compared is set to None."""
 
     benchmark: str
     source: str | None
@@ -99,13 +99,15 @@ def _variants(scope: Scope, field: str) -> Iterator[Figure]:
 
 
 def _overlap(series: Sequence[Series]) -> bool:
-    """Some two of the curves cover the same budgets; others cannot be compared."""
+    """Whether the budgets of some two of the curves overlap. Otherwise they cannot be compared."""
     ranges = sorted([point.proxy_value or 0 for point in numeric_points(one)] for one in series)
     return any(later[0] <= earlier[-1] for earlier, later in pairwise(ranges))
 
 
 def smaller_model_figures(scope: Scope) -> Iterator[Figure]:
-    """Neighbours in size within a family; those where the smaller leads most come first."""
+    """A figure for each two neighbours in size within a family. Those where the smaller leads most come
+    first.
+    """
     found = []
     for setting, cohort in _cohorts(scope, "model").items():
         sized = sorted(

@@ -12,7 +12,7 @@ def score_words(score: float, axis: Axis | None = None) -> str:
 
 
 def in_brackets(words: str | None) -> str:
-    """To follow a name. Empty where there are no words."""
+    """The words in brackets after a space, to follow a name. Empty if there are no words."""
     return f" ({words})" if words else ""
 
 
@@ -25,7 +25,9 @@ def place_words(mark: Mark, unit: str | None) -> str:
 
 
 def course(marks: Sequence[Mark], unit: str | None, axis: Axis | None = None) -> str:
-    """From the first mark to the highest or, where the first is the highest, to the last."""
+    """Words for how the score goes from the first mark to the highest or, if the first is highest, to the
+    last.
+    """
     first, peak = marks[0], max(marks, key=lambda mark: mark.y)
     end = marks[-1] if peak is first else peak
     start = f"{score_words(first.y, axis)} at {place_words(first, unit)}"
@@ -37,7 +39,7 @@ def course(marks: Sequence[Mark], unit: str | None, axis: Axis | None = None) ->
 
 
 def leader(place: str, lines: Sequence[Line], unit: str | None, axis: Axis | None = None) -> str:
-    """About the line with the highest score that nobody disputes."""
+    """A title about the line with the highest undisputed score."""
     sound = [line for line in lines if line.marks and not is_disputed(line)]
     if not sound:
         return f"On {place}, these scores are disputed"
@@ -57,7 +59,7 @@ def leader(place: str, lines: Sequence[Line], unit: str | None, axis: Axis | Non
 
 
 def shaded_leaders(place: str, lines: Sequence[Line], spans: Sequence[Span], unit: str) -> str:
-    """For a chart that shades each range by the line that leads there."""
+    """A title for a chart that shades each range by the line that leads there."""
     names = {line.subject: _name(line) for line in lines}
     if len({span.subject for span in spans}) < 2:
         if spans and len(lines) > 1:
@@ -82,13 +84,13 @@ def is_disputed(line: Line) -> bool:
 
 
 def _height(marks: Sequence[Mark]) -> tuple[float, float]:
-    """Of two lines with one peak, the one that gets there sooner is higher."""
+    """A sort key for lines: the higher peak wins and, of equal peaks, the one that is reached sooner."""
     peak = max(marks, key=lambda mark: mark.y)
     return peak.y, 0 if isinstance(peak.x, str) else -peak.x
 
 
 def widest_gap(subject: str, lines: Sequence[Line]) -> str:
-    """About the token budget at which the lines lie furthest apart."""
+    """A title about the token budget at which the lines lie furthest apart."""
     contests = [
         sorted((mark.y, line.label, x) for line in lines for mark in line.marks if mark.x == x)
         for x in sorted({float(mark.x) for line in lines for mark in line.marks})
