@@ -1,4 +1,4 @@
-"""The process behind `Prover`: one JSON question a line in, `true`, `false` or `null` out."""
+"""The subprocess behind `Prover`. It reads a JSON question per line, and writes `true`, `false` or `null`."""
 
 import faulthandler
 import json
@@ -17,7 +17,7 @@ _DIGITS = 50
 
 
 def same_values(answers: Sequence[Any], golds: Sequence[Any]) -> bool | None:
-    """Whether two lists of our own trees are equal, item by item."""
+    """Whether two lists of our own trees are equal, item by item. None if sympy cannot decide."""
     for answer, gold in zip(answers, golds, strict=True):
         difference = _expression(*answer) - _expression(*gold)
         if _is_ever_nonzero(difference):
@@ -28,7 +28,7 @@ def same_values(answers: Sequence[Any], golds: Sequence[Any]) -> bool | None:
 
 
 def _is_ever_nonzero(difference: Any) -> bool:
-    """Looks far from the origin, where a corner such as that of |x − 500| may lie."""
+    """Whether the difference is nonzero far from the origin, beyond any corner such as that of |x − 500|."""
     symbols = sorted(difference.free_symbols, key=str)
     for far in (sympy.Rational(10**7 + 1, 7), sympy.Rational(-(10**7) - 1, 7)) if symbols else ():
         with suppress(sympy.PrecisionExhausted):
@@ -43,7 +43,7 @@ def same_latex(answer: str, gold: str) -> bool:
     from latex2sympy2_extended import latex2sympy
     from math_verify import verify
 
-    # Its `parse` is passed by: that hands plain text to sympy's `parse_expr`, which evaluates it.
+    # math-verify's own `parse` is avoided: it hands plain text to sympy's `parse_expr`, which evaluates it.
     try:
         parsed = [latex2sympy(text) for text in (gold, answer)]
     except Exception:

@@ -27,7 +27,8 @@ MAX_ANSWER_CHARS = 2000
 _LONGEST_KEY = 200
 _INTEGER = re.compile(r"-?[0-9]{1,100}")
 _DECIMAL_COMMA = re.compile(r"[^\d,(\[{]*\d+,\d+[^\d,]*")
-# A coefficient, or a coordinate in a sum or under a power, makes an equation the answer itself.
+# Matches the left side of a curve's equation, where the whole equation is the answer: it has a coefficient,
+# or x, y or z in a sum or under a power.
 _CURVE = re.compile(r"(?:^|[-+|(]) ?\d|[xyz][|)}]* ?[-+^]|[-+] ?\|?[xyz]")
 
 
@@ -79,7 +80,10 @@ def read_answer(text: str) -> Reading:
 
 
 def _right_side(left: str, right: str) -> Structure | None:
-    """`m + n = 33` and `x^2 = 4` give what was asked for; `2x = 10` is an equation still to be solved."""
+    """The right side as the answer, or None if the equation is still to be solved.
+
+    `m + n = 33` and `x^2 = 4` give what was asked for, and `2x = 10` does not.
+    """
     label = label_in(left)
     if label is None:
         tree = parse_expression(left)
@@ -96,7 +100,9 @@ def _named_value(left: str, value: Structure) -> Structure | None:
 
 
 def agreeing_forms(answer: Reading, gold: Reading) -> Iterator[tuple[Structure, Structure]]:
-    """Pairs of meanings with the same key. One side keeps its plain reading, or `50%` would be `0.5%`."""
+    """Yield the pairs of meanings that agree. One side always keeps its plain reading, or `50%` would equal
+    `0.5%`.
+    """
     pairs = [(form, gold.form) for form in (answer.form, *answer.others)]
     pairs += [(answer.form, form) for form in gold.others]
     if answer.value:
@@ -109,7 +115,7 @@ def agreeing_forms(answer: Reading, gold: Reading) -> Iterator[tuple[Structure, 
 
 
 def _fit(first: str | None, second: str | None) -> bool:
-    """A unit or a label may be left out, but not be another."""
+    """Whether two units, or two labels, are compatible: they are equal, or one is left out."""
     return first is None or second is None or first == second
 
 

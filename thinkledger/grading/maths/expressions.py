@@ -37,7 +37,9 @@ class TooComplexError(Exception):
 
 
 class Node(NamedTuple):
-    """`number`, `symbol` and `constant` have a `text`; every other operator has `operands`."""
+    """A node of an expression's tree. `number`, `symbol` and `constant` have a `text`; the rest have
+    `operands`.
+    """
 
     operator: str
     operands: tuple["Node", ...] = ()
@@ -213,7 +215,9 @@ class _Parser:
         return Node(_BRACKET_FUNCTIONS[opening], (node,)) if opening in _BRACKET_FUNCTIONS else node
 
     def _argument(self) -> Node:
-        """As TeX reads one: a group, or else a single character, so that `\\frac43` is 4/3."""
+        """Parse a command's argument as TeX does: a group or else one character, so that `\\frac43`
+        is 4/3.
+        """
         if self._peek().isdigit() and _is_number(self._peek()):
             digits = self._take()
             if digits[1:]:
@@ -247,7 +251,9 @@ class _Parser:
         return Node("power", (node, exponent)) if exponent else node
 
     def _operand(self) -> Node:
-        """`\\sin 2x \\cos x` applies the sine to 2x."""
+        """Parse a function's operand, up to the next function: in `\\sin 2x \\cos x` the sine
+        applies to 2x.
+        """
         if self._peek() in ("(", "{", "["):
             return self._atom()
         factors = [self._signed()]

@@ -1,4 +1,6 @@
-"""Where an expression that is linear in one variable is zero, which is all that solving `-x > -4` takes."""
+"""Finding the zero of an expression that is linear in one variable, to solve inequalities such as
+`-x > -4`.
+"""
 
 from typing import NamedTuple
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from thinkledger.grading.boxes import closing_brace
 
 TEXT = r"\\text\{([^{}]*)\}"
-"""What every text command has become after `tidy`."""
+"""The pattern of `\\text{…}`, which `tidy` turns every text command into."""
 
 _SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻ⁿ", "0123456789+-n")
 _SUBSCRIPTS = str.maketrans("₀₁₂₃₄₅₆₇₈₉", "0123456789")
@@ -64,7 +64,7 @@ _RULES: tuple[tuple[re.Pattern[str], _Replacement], ...] = tuple(
         (r"\+/-", r"\\pm "),
         (r"(?<=\d) x (?=\d)", "*"),
         (r"\{\.\}|(?<=\d)\{,\}(?=\d)", "."),
-        # A comma after thousands that points or spaces part can only be a decimal comma.
+        # A comma that follows thousands separated by points or spaces can only be a decimal comma.
         (r"^\D{0,2}\d{1,3}(?:[. ]\d{3})+,\d+(?![\d.,])", lambda found: found[0].translate(_DECIMAL_COMMA)),
         (r" +", " "),
     )
@@ -87,7 +87,7 @@ def tidy(text: str) -> str:
 
 
 def plain_words(tidied: str) -> str:
-    """For answers that are words: no case, articles, spaces or punctuation."""
+    """A key for an answer in words, which ignores case, a leading article, spaces and punctuation."""
     text = re.sub(TEXT, r" \1 ", tidied).casefold().strip()
     text = re.sub(r"^(?:the|an?) +(?=\w{2})", "", text)
     # Between digits a space, point or comma matters: `1 2` is not `12`.

@@ -49,9 +49,9 @@ _MOST_SIGNS = 4
 @dataclass(frozen=True)
 class Structure:
     key: str
-    """Equal for equal answers."""
+    """A text that is equal for equal answers."""
     trees: tuple[Node, ...] = ()
-    """The values in it, in the key's order."""
+    """The expression trees of the values in it, in the order in which the key has them."""
     certain: bool = True
     constant: bool = True
     unit: str | None = None
@@ -93,7 +93,10 @@ def sides(text: str) -> list[str]:
 
 
 def without_thousands(text: str) -> str:
-    """`1,234` is one number, but `(12,102)` is a pair, unless a space or a leading zero says otherwise."""
+    """The text without its thousands separators.
+
+    `1,234` is one number, but `(12,102)` is a pair, unless a space or a leading zero says otherwise.
+    """
 
     def joined(found: re.Match[str]) -> str:
         before = text[: found.start()]
@@ -121,7 +124,9 @@ def _valued(tree: Node) -> Structure:
 
 
 def _split(text: str, pattern: re.Pattern[str]) -> list[str]:
-    """Pieces at the outermost level, with the separators between them."""
+    """Split the text at separators outside all brackets. The result keeps the separators between
+    the pieces.
+    """
     pieces, start, depth = [], 0, 0
     for found in pattern.finditer(text):
         depth += (found.lastgroup == "open") - (found.lastgroup == "close")
@@ -245,7 +250,7 @@ def _difference(left: str, right: str) -> Node:
 
 
 def _matrix(body: str, depth: int) -> Structure:
-    """A single row or column is the same as a tuple, and a matrix the same as a tuple of its rows."""
+    """Read a matrix as a tuple of its rows. A single row or column is a plain tuple."""
     rows = [
         [read_form(cell.strip(), depth) for cell in row.split("&")] for row in _split(body, _ROWS)[::2] if row
     ]

@@ -1,4 +1,4 @@
-"""Parting a quantity from its unit, and reading numbers that are written in words."""
+"""Separating a quantity from its unit, and reading numbers that are written in words."""
 
 import re
 
@@ -14,7 +14,7 @@ _SPELLINGS = """
     ml milliliter millilitre, l liter litre, gal gallon, mph, kph,
     s sec second, min minute, h hr hour, day, week, month, yr year, am, pm
 """
-"""Commas part the units. The first spelling of each stands for the others."""
+"""Units are separated by commas. The first spelling of each is its canonical one."""
 _UNITS = {word: unit.split()[0] for unit in _SPELLINGS.split(",") for word in unit.split()}
 _SCALES = {"dozen": 12, "hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9}
 _SCALES |= {"trillion": 10**12}
@@ -23,7 +23,8 @@ _NUMBERS = {word: value for value, word in enumerate(f"{_SMALL} sixteen seventee
 _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
 _NUMBERS |= {word: 10 * value for value, word in enumerate(_TENS.split(), start=2)}
 _PARTS = {"half": 2, "third": 3, "quarter": 4, "fourth": 4, "fifth": 5, "sixth": 6, "eighth": 8, "tenth": 10}
-# After a number, these change its value or take it back. A quarter may be a coin.
+# Words that are not units: after a number, they change its value or take it back. `quarters` is not among
+# them, since it may mean coins.
 _NO_UNITS = frozenset(
     {"or", "and", "plus", "minus", "squared", "cubed", "factorial", "mod", "root", "halves"}
 )
@@ -42,7 +43,9 @@ _MOST_UNIT_WORDS = 8
 
 
 def split_unit(text: str, *, letters: bool = False) -> tuple[str, str | None]:
-    """The quantity, and its unit where that is one we know. `letters`: read the `m` of `5 m` as one."""
+    """The quantity, and its unit if that is one we know. With `letters`, the `m` of `5 m` counts as
+    a unit.
+    """
     if based := _BASE.fullmatch(text):
         base = based[3] or based[4]
         return based[1] + based[2], f"base {_NUMBERS.get(base, base)}"
@@ -84,7 +87,9 @@ def number_in_words(text: str) -> str | None:
 
 
 def _split_tail(text: str, letters: bool) -> tuple[str, str]:
-    """The longest ending that is made of words and begins with one that cannot be mathematics."""
+    """Split the text into a quantity and a tail: the longest ending of words whose first cannot be
+    mathematics.
+    """
     end = best = len(text)
     for _ in range(_MOST_UNIT_WORDS):
         piece = _TAIL.search(text, max(0, end - 60), end)

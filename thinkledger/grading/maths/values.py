@@ -30,7 +30,7 @@ _ANALYTIC = frozenset({"sum", "product", "exp", "sin", "cos", "tan", "cot", "sec
 _mp = mpmath.MPContext()
 _mp.dps = 100
 _precision_lock = threading.Lock()
-"""mpmath changes a context's precision while it works."""
+"""A lock is needed because mpmath changes a context's precision while it works."""
 
 Number = Fraction | Any
 
@@ -49,7 +49,10 @@ def value_of(tree: Node) -> Value:
 
 
 def proportion_of(tree: Node, *, keep_sign: bool) -> Value:
-    """The same for every multiple of `tree`: the key of the equation `tree = 0`, or of `tree < 0`."""
+    """A value that is the same for every multiple of `tree`, to serve as the key of the equation `tree = 0`.
+
+    With `keep_sign` it is the same only for positive multiples, as the key of `tree < 0`.
+    """
     with _precision_lock:
         numbers, _ = _sampled(tree)
         scale = next((_inexact(number) for number in numbers if number), _mp.one)
@@ -153,7 +156,9 @@ class _Evaluation:
 
 
 def _is_ordinary(number: Number) -> bool:
-    """Beside a very large or very small number, a real difference can hide past the last digit."""
+    """Whether a number is of moderate size. Beside a very large or very small one, a real difference can hide
+    past the last digit.
+    """
     if isinstance(number, Fraction):
         return _bits(number) <= _ORDINARY_BITS
     return not number or bool(abs(_mp.mag(number)) <= _ORDINARY_BITS)
@@ -167,7 +172,7 @@ def _is_smooth(node: Node, operands: Sequence[Number]) -> bool:
 
 
 def _exactly(operator: str, operands: Sequence[Fraction]) -> Fraction | None:
-    """None where the result is not rational, or too long to hold."""
+    """The exact result of an operation, or None if it is not rational or is too long to hold."""
     first, last = operands[0], operands[-1]
     if sum(map(_bits, operands)) > MAX_EXACT_BITS:
         return None
