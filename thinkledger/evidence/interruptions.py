@@ -14,8 +14,8 @@ def interrupted(attempts: RunAttempts, outcomes: Outcomes) -> Bools:
     if isinstance(outcomes.budget, str):
         return outcomes.present & False
     if limits_thinking(attempts.run.method):
-        # `force` splices its cue after every thought, even one that ended by itself, so spliced tokens do not
-        # show an interruption.
+        # `force` splices its cue after every thought, even one that ended by itself,
+        # so spliced tokens do not show an interruption.
         return outcomes.present & (outcomes.thinking_tokens >= outcomes.budget)
     asked = outcomes.spliced_tokens > 0
     if NATURAL in attempts.budgets:

@@ -1,5 +1,5 @@
-"""Comparing two runs at many budgets: tests adjusted for multiple comparisons, and intervals that
-match them.
+"""Comparing two runs at many budgets:
+tests adjusted for multiple comparisons, and intervals that match them.
 """
 
 import math
@@ -21,8 +21,8 @@ _ROUNDING = 1e-4
 
 @dataclass(frozen=True)
 class DifferenceTest:
-    """The test at one budget. Intervals are in points, and leave out 0 exactly where their p is under
-    `ALPHA`.
+    """The test at one budget. Intervals are in points,
+    and leave out 0 exactly where their p is under `ALPHA`.
 
     `p_value`, `own_low` and `own_high` are for this budget alone. The others allow for all the budgets.
     """
@@ -99,8 +99,8 @@ def _scaled(differences: Floats) -> tuple[Floats, float]:
 def _largest_by_chance(scaled: Floats, seed: int) -> Floats:
     """(flips,): the largest statistic over the budgets, under each flip of the problems' signs.
 
-    With few problems every flip is tried, with more the flips are random, and with very many the normal limit
-    is used.
+    With few problems every flip is tried, with more the flips are random,
+    and with very many the normal limit is used.
     """
     # Sorted, so that no result depends on the order of the problems.
     rows = scaled[scaled.any(axis=1)]

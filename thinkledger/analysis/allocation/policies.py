@@ -26,8 +26,8 @@ _ALLOWANCES = (2.5, 3, 4, 6, 8, 12, 16, 24, np.inf)
 """The levels of cost for which a settled vote is tuned, in samples of the mean length."""
 _FEWEST_ORDERS = 200
 _REPLAYS = 30_000
-"""The target for problems × orders. A run of few problems gets more orders, so that the replay's own noise
-stays small.
+"""The target for problems × orders. A run of few problems gets more orders,
+so that the replay's own noise stays small.
 """
 
 PolicyKind = Literal["fixed", "adaptive", "oracle"]
@@ -124,8 +124,8 @@ def tuned_votes(attempts: RunAttempts, samples: Samples, seed: int) -> list[tuni
         return []
     family, one_sample = found
     tuned = [tuning.cross_validated(family, tuning.best_for(k * one_sample), seed) for k in _ALLOWANCES]
-    # Where several levels choose the same setting, keep the one whose held-out tokens are nearest to that
-    # setting's own.
+    # Where several levels choose the same setting,
+    # keep the one whose held-out tokens are nearest to that setting's own.
     return [
         min(alike, key=lambda vote: abs(vote.held_out.tokens.mean() - vote.own.tokens.mean()))
         for alike in grouped(tuned, lambda vote: (vote.confidence, vote.most_samples)).values()

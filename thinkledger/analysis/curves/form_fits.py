@@ -58,8 +58,8 @@ class FormFit:
     bic: float | None
     """`aicc` and `bic` are None where there are too few points to compute them."""
     leave_one_out: float | None
-    """The root mean square error, in points, of predicting each point from the rest. None at seven budgets or
-    fewer.
+    """The root mean square error, in points, of predicting each point from the rest.
+    None at seven budgets or fewer.
     """
     score: float | None
     elasticity: float | None
@@ -119,8 +119,8 @@ def _statistics(curves: Curves, at: float) -> dict[str, Floats]:
         "half_saturation": curves.half_saturation,
     }
     if "B" in found:
-        # A fit that collapsed to a line or a log has a true rate of 0 and no asymptote, though the search
-        # stops at a small rate.
+        # A fit that collapsed to a line or a log has a true rate of 0 and no asymptote,
+        # though the search stops at a small rate.
         unbounded = np.isin(curves.limit, ("line", "log"))
         for name in ("A", "B", "half_saturation"):
             found[name] = found[name] * np.where(unbounded, np.inf, 1)

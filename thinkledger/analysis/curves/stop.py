@@ -157,8 +157,8 @@ def cut_at_the_end(ledger: Ledger, curve: CurveData) -> float | None:
     attempts = attempts_behind(ledger, curve.points) if last.proxy == "C_tok" else None
     if attempts is not None and curve.basis == "replayed":
         ends = attempts.at(attempts.full_budget)
-        # Dollars and seconds overshoot a harness's limit by varying amounts, while tokens and steps stop
-        # exactly at it.
+        # Dollars and seconds overshoot a harness's limit by varying amounts,
+        # while tokens and steps stop exactly at it.
         nearly = 1 if curve.unit in ("tokens", "steps") else 0.95
         return _cut_percent(ends, getattr(ends, curve.unit or "tokens") >= nearly * curve.x[-1])
     if attempts is None or last.budget is None or curve.basis == "used" or len(curve.points) < 2:

@@ -42,8 +42,8 @@ _PROTOCOL_HEADERS = (
 )
 _TURNED_AWAY = (409, 429, 503, 529)
 """Statuses that say that the work was never begun. After any other fault, it may have been billed."""
-# Errors that a retry will not cure. The last is llama.cpp's, when its slots have overfilled the cache that
-# they share.
+# Errors that a retry will not cure. The last is llama.cpp's,
+# when its slots have overfilled the cache that they share.
 _LASTING = re.compile("insufficient_quota|Request too large for|Context size has been exceeded")
 _backoff = tenacity.wait_exponential(multiplier=0.5, max=60) + tenacity.wait_random(0, 0.25)
 

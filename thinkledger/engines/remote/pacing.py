@@ -67,8 +67,8 @@ class Pacer:
 
     @contextmanager
     def turn(self, prompt_tokens: float) -> Iterator[Totals]:
-        """Wait until a request may be sent, or the run has stopped. Pass the totals that it yields to
-        `observe`.
+        """Wait until a request may be sent, or the run has stopped.
+        Pass the totals that it yields to `observe`.
         """
         costs = {"requests": 1, "tokens": prompt_tokens}
         while True:
@@ -119,8 +119,8 @@ class Pacer:
         longest = self._paused_until - time.monotonic()
         for pattern, reading in self._readings.items():
             unit = _LIMIT_HEADERS[pattern]
-            # A very long wait, as for a daily limit, is skipped: the request is sent, so that the service's
-            # refusal is shown.
+            # A very long wait, as for a daily limit, is skipped:
+            # the request is sent, so that the service's refusal is shown.
             if (wait := reading.wait_seconds(self._sent[unit], costs[unit])) <= LONGEST_PAUSE_SECONDS:
                 longest = max(longest, wait)
         return longest

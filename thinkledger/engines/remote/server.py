@@ -168,8 +168,8 @@ class ServerEngine(RemoteEngine[TokenRequest, TokenCompletion]):
             self.encode,
             lambda token: bool(_TEMPLATE_TOKEN.fullmatch(self.decode([token]))),
         )
-        # The date is replaced in the prompt's text, which is safe only if that text encodes to the same
-        # tokens again.
+        # The date is replaced in the prompt's text,
+        # which is safe only if that text encodes to the same tokens again.
         question = shown(SAMPLE_QUESTION)
         self._prints_date = (
             templates.with_fixed_today(question, SAMPLE_QUESTION) != question

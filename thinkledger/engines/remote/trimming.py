@@ -41,8 +41,8 @@ class TrimCheck:
                 or (is_too_long and n_read < context)
                 or (may_be_too_long and n_read < _n_words(request))
             )
-        # Behind a gateway, the only sign is a token count that equals a usual context size and is too small
-        # for the prompt.
+        # Behind a gateway, the only sign is a token count that equals a usual context
+        # size and is too small for the prompt.
         is_a_context = any(abs(n_read - size) <= _SLACK_TOKENS for size in _USUAL_CONTEXTS)
         return is_a_context and n_read < _n_words(request)
 

@@ -19,8 +19,8 @@ USUAL_EXPONENT = 0.2
 # The prior on ln a is a mixture of normals, each given as (weight, width). The wide one lets unusual data
 # overrule `USUAL_EXPONENT`.
 _PRIOR_PARTS = ((0.95, 0.2), (0.05, 2.0))
-# The interval uses a wider prior. It must also hold where a is unusual, which a few dozen problems cannot
-# show.
+# The interval uses a wider prior. It must also hold where a is unusual,
+# which a few dozen problems cannot show.
 _INTERVAL_PRIOR_PARTS = ((0.3, 0.2), (0.7, 2.0))
 
 _A = np.exp(np.linspace(-5, 6, 221))[:, None]

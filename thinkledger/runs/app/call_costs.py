@@ -20,8 +20,8 @@ class Reservation(NamedTuple):
     model: str
     usd: float = 0
     added_cap: int | None = None
-    """The cap in tokens to add to a call that has none, if the spending limit cannot cover the
-    longest reply.
+    """The cap in tokens to add to a call that has none,
+    if the spending limit cannot cover the longest reply.
     """
 
 
@@ -54,8 +54,8 @@ class CallCosts:
             room_usd = (limit.max_usd - limit.spent_usd) * (1 - 1e-9)
             if cap is None and most_usd(tokens) > room_usd:
                 tokens = bisect_right(range(tokens), room_usd, key=most_usd) - 1
-                # Never cap below the longest reply so far: that would probably cut this one off and waste the
-                # rest of the money.
+                # Never cap below the longest reply so far:
+                # that would probably cut this one off and waste the rest of the money.
                 tokens = max(tokens, self._longest_reply_tokens)
             if (usd := most_usd(tokens)) > room_usd:
                 raise SpendingLimitError("The app's next call could pass --max-usd.")
@@ -67,8 +67,8 @@ class CallCosts:
             await asyncio.sleep(_POLL_SECONDS)
 
     def settle(self, reservation: Reservation, used: Metered) -> float | None:
-        """Record and return a call's dollars. If they are unknown, return None and count the whole
-        reservation.
+        """Record and return a call's dollars.
+        If they are unknown, return None and count the whole reservation.
         """
         usd = used.usd
         if usd is None and used.prompt_tokens is not None and used.output_tokens is not None:

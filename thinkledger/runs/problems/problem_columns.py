@@ -48,8 +48,8 @@ def our_name(column: str) -> str:
 
 
 def find_headers(table: Table, wanted: Mapping[str, str], first: Mapping[str, Any]) -> dict[str, str]:
-    """A map from our column names to the table's headings. `wanted` is the user's own, and `first` a first
-    row.
+    """A map from our column names to the table's headings. `wanted` holds those that the user named, and
+    `first` is the table's first row.
     """
     present = {name_key(header): header for header in table.columns}
     chosen = {}
