@@ -39,8 +39,8 @@ class Event:
 
 
 def ledger_history(ledger: Ledger, point_id: str | None = None, run: str | None = None) -> Rows[Event]:
-    """The corrections and withdrawals, oldest first:
-    all, those of one point's versions, or those of one run.
+    """The corrections and withdrawals, oldest first: all, those of one point's versions, or those
+    of one run.
     """
     with ledger.snapshot():
         of_points = _point_events(ledger, point_id) if run is None else []

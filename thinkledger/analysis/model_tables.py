@@ -33,8 +33,8 @@ _SECTION_KEYS = ("model", "benchmark", "level")
 
 
 def best_scores(ledger: Ledger, **filters: Any) -> Table:
-    """Each model's best score, and its gain along the curve that it lies on,
-    as in the synthesis paper's Table 6.
+    """Each model's best score, and its gain along the curve that it lies on, as in the synthesis paper's
+    Table 6.
     """
     points, notices = _one_benchmark(ledger, filters)
     curves = {series.id: series.points for series in group_series(points)}
@@ -171,8 +171,8 @@ def prompt_lengths(ledger: Ledger, **filters: Any) -> Table:
 
 
 def ways_at_equal_tokens(ledger: Ledger, **filters: Any) -> Table:
-    """A table of revision, search, voting and longer thinking at equal tokens,
-    for all problems and by level.
+    """A table of revision, search, voting and longer thinking at equal tokens, for all problems
+    and by level.
     """
     runs = find_runs(ledger, **filters)
     rows, printed = [], []

@@ -24,8 +24,8 @@ class SeriesRow:
     proxy: Proxy | None
     n: int
     n_fittable: int
-    """The number of points that `fit` uses:
-    of grade A1 to B, with a numeric budget or an effort's recorded use.
+    """The number of points that `fit` uses: of grade A1 to B, with a numeric budget or an effort's recorded
+    use.
     """
     n_disputed: int
     grades: tuple[Grade, ...]

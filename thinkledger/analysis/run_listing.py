@@ -45,8 +45,8 @@ class RunRow:
     decoded_tokens: int
     prefill_tokens: int
     seconds: float
-    """Runs that shared an engine divide its `prefill_tokens` and `seconds` by their
-    shares of decoded tokens.
+    """Runs that shared an engine divide its `prefill_tokens` and `seconds` by their shares of
+    decoded tokens.
     """
     created_at: str
     settings: Mapping[str, Any]

@@ -70,8 +70,8 @@ class SamplingCurve:
 def sampling_curve_of(
     attempts: RunAttempts, *, k: Sequence[int] = (), budget: Budget | None = None, seed: int = 0
 ) -> SamplingCurve:
-    """The run's scores for each k. By default they are at its full budget,
-    and k doubles up to eight times the samples at hand.
+    """The run's scores for each k. By default they are at its full budget, and k doubles up to eight times
+    the samples at hand.
     """
     require_right_or_wrong(attempts, "pass@k and votes")
     samples = _samples(attempts, budget)

@@ -1,5 +1,5 @@
-"""Comparing ways to spend tokens (revision, search, voting, longer thinking) on one
-model and the same problems.
+"""Comparing ways to spend tokens (revision, search, voting, longer thinking) on one model and the same
+problems.
 """
 
 import re
@@ -55,8 +55,8 @@ class Level:
     name: str
     n_problems: int
     equal_tokens: float
-    """The mean tokens at which the ways are compared:
-    the most that every way with several replies reaches.
+    """The mean tokens at which the ways are compared: the most that every way with several
+    replies reaches.
     """
     ways: tuple[Way, ...]
 

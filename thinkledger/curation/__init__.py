@@ -1,3 +1,3 @@
-"""Commands that write to a ledger or from it:
-ingest, regrade, edits by hand, prices, replication and export.
+"""Commands that write to a ledger or from it: ingest, regrade, edits by hand, prices, replication
+and export.
 """

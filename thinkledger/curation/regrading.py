@@ -87,8 +87,8 @@ def _score_runs(
     grading: GradingMode | None,
     progress: Progress,
 ) -> Regrading:
-    """Score the runs. With a quick scorer a run changes all at once or not at all;
-    a slow one's scores are stored as they come.
+    """Score the runs. With a quick scorer a run changes all at once or not at all; a slow one's scores are
+    stored as they come.
     """
     scorers = [
         choose_scorer(ledger, scoring, run.replace(grading=grading or run.grading), settings) for run in runs

@@ -16,14 +16,14 @@ ChatControl = Literal["cap", "thinking-budget", "effort"]
 Message = Mapping[str, Any]
 """A message in OpenAI's chat form. Only chat engines take tool calls, their results and images."""
 Finish = Literal["end", "stop", "length"]
-"""Why a reply ended. `end`: the model ended its turn. `stop`: a stop condition of the request held.
-`length`: the reply was cut off.
+"""Why a reply ended. `end`: the model ended its turn. `stop`: a stop condition of the request held. `length`:
+the reply was cut off.
 """
 LostTry = Callable[[Any], bool]
 """A callback that gets the request after each try that failed but may have been billed, such as a 504.
 
-It counts that try as spent, and says whether the spending limit has room for another. It is called from
-the request's own thread, and may wait there.
+It counts that try as spent, and says whether the spending limit has room for another. It is called from the
+request's own thread, and may wait there.
 """
 
 
@@ -136,8 +136,8 @@ class ChatRequest:
     tools: tuple[Mapping[str, Any], ...] = ()
     tool_choice: str | Mapping[str, Any] | None = None
     response_format: Mapping[str, Any] | None = None
-    """`tools`, `tool_choice` and `response_format` are in OpenAI's chat form,
-    whichever API they are sent to.
+    """`tools`, `tool_choice` and `response_format` are in OpenAI's chat form, whichever API they
+    are sent to.
     """
     problem: Problem | None = field(default=None, compare=False, repr=False)
     """The problem being asked. A user's app is given the whole of it."""
@@ -170,8 +170,8 @@ class ChatCompletion:
     cache_write_tokens: int | None = None
     """How many of the `prompt_tokens` were written to a cache. They are not among the `cached_tokens`."""
     first_token_seconds: float | None = field(default=None, compare=False)
-    """Seconds until the answer or a tool call began, after any thinking.
-    None if the reply was not streamed.
+    """Seconds until the answer or a tool call began, after any thinking. None if the reply was
+    not streamed.
     """
     calls: tuple[Call, ...] = ()
     """The requests that the user's app made."""
@@ -186,8 +186,8 @@ Completion = TypeVar("Completion", covariant=True)
 
 
 class Engine(Protocol[Request, Completion]):
-    """What every engine offers. Opening one is cheap:
-    only `load` reads weights, and a finished sweep never calls it.
+    """What every engine offers. Opening one is cheap: only `load` reads weights, and a finished sweep never
+    calls it.
     """
 
     info: EngineInfo
@@ -197,8 +197,8 @@ class Engine(Protocol[Request, Completion]):
         """Load the weights, once. Must come before `submit`."""
 
     def parameters_billion(self) -> float | None:
-        """The model's size in billions of parameters, or None if the engine cannot tell.
-        Call `load` first.
+        """The model's size in billions of parameters, or None if the engine cannot tell. Call
+        `load` first.
         """
 
     def submit(self, ticket: int, request: Request) -> None: ...
@@ -221,8 +221,8 @@ class TokenEngine(Engine[TokenRequest, TokenCompletion], Protocol):
     def render(self, messages: Sequence[Message]) -> tuple[int, ...]:
         """The token ids of a prompt, up to the start of the model's turn, with at most one start token.
 
-        Messages that end with the model's own turn are rendered to the end of that turn.
-        Where the template has no system role, the system text goes before the user's.
+        Messages that end with the model's own turn are rendered to the end of that turn. Where the template
+        has no system role, the system text goes before the user's.
         """
 
     def encode(self, text: str) -> tuple[int, ...]:

@@ -53,8 +53,8 @@ def turn_ends(
     encode: Callable[[str], Sequence[int]],
     is_special: Callable[[int], bool],
 ) -> tuple[frozenset[int], frozenset[int]]:
-    """Two sets of tokens: those that end a turn, which `listed` may not hold in full,
-    and those that never do.
+    """Two sets of tokens: those that end a turn, which `listed` may not hold in full, and those that never
+    do.
 
     No token between the thinking and the answer ends a turn, although one may also follow the answer.
     """

@@ -34,8 +34,8 @@ def engine_kind(spec: EngineSpec) -> str:
 
 
 def open_engine(spec: EngineSpec, lost_try: LostTry | None = None) -> TokenEngine | ChatEngine:
-    """Open the engine. This reads the tokenizer and configuration, or asks the server,
-    but loads no weights.
+    """Open the engine. This reads the tokenizer and configuration, or asks the server, but loads
+    no weights.
     """
     kind = engine_kind(spec)
     spec = replace(spec, base_url=base_url_of(spec))
@@ -85,8 +85,8 @@ def gpus_per_model(options: Mapping[str, Any]) -> int:
 
 
 def _refuse_unused_flags(spec: EngineSpec, kind: str) -> None:
-    """Raise if a flag does not apply to this engine.
-    If it were ignored, the user would think that it had worked.
+    """Raise if a flag does not apply to this engine. If it were ignored, the user would think that it had
+    worked.
     """
     if ENGINES[kind].remote:
         if not spec.base_url:

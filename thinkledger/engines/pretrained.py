@@ -76,8 +76,8 @@ class Pretrained:
         return int(length) if length and length > 0 else None
 
     def dtype_on(self, device: str) -> str:
-        """The default dtype on this device:
-        float32 on a CPU, and otherwise the saved one if the device has it.
+        """The default dtype on this device: float32 on a CPU, and otherwise the saved one if the device has
+        it.
 
         Most CPUs have no fast 16-bit arithmetic, and in 16 bits the tokens depend on the batch.
         """
@@ -148,8 +148,8 @@ class Pretrained:
 
 @contextmanager
 def explained(what_failed: str) -> Iterator[None]:
-    """Turn any exception of a model library into an `EngineError` that gives its reason
-    without a traceback.
+    """Turn any exception of a model library into an `EngineError` that gives its reason without a
+    traceback.
     """
     try:
         yield

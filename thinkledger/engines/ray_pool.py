@@ -159,8 +159,8 @@ class ReplicaPool:
         return [done for call in answered for done in self._take(calling[call])]
 
     def _place(self) -> None:
-        """Assign new requests to replicas:
-        a fork to the one that has its trace cached, others to the least busy.
+        """Assign new requests to replicas: a fork to the one that has its trace cached, others to the least
+        busy.
         """
         if not (ready := [replica for replica in self._replicas if replica.stage == "step"]):
             return

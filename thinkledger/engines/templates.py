@@ -69,8 +69,8 @@ def without_dates(rendered: str) -> str:
 
 
 def with_fixed_today(rendered: str, messages: Sequence[Message]) -> str:
-    """Replace today's date with `TEMPLATE_DATE` in a prompt that a server rendered.
-    Dates in messages stay.
+    """Replace today's date with `TEMPLATE_DATE` in a prompt that a server rendered. Dates in
+    messages stay.
     """
     for found in _DATE.finditer(rendered):
         label = _SAYS_TODAY.search(rendered, max(found.start() - 40, 0), found.start())

@@ -16,8 +16,8 @@ class StopRule:
     decode: Callable[[Sequence[int]], str]
 
     def finish(self, request: TokenRequest, generated: Sequence[int]) -> Finish | None:
-        """Why the sequence ends here, or None.
-        Call it after every token, since only the newest is checked.
+        """Why the sequence ends here, or None. Call it after every token, since only the newest
+        is checked.
         """
         if generated[-1] in self.end_ids and not request.ignore_end:
             return "end"
@@ -38,8 +38,8 @@ class StopRule:
 
 
 def scope_salt(request: TokenRequest) -> dict[str, str]:
-    """The field that tells vLLM and SGLang a cache scope.
-    It is hashed, as they limit its length and characters.
+    """The field that tells vLLM and SGLang a cache scope. It is hashed, as they limit its length and
+    characters.
     """
     return {"cache_salt": content_hash(request.cache_scope)} if request.cache_scope else {}
 

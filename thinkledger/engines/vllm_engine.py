@@ -40,8 +40,8 @@ _OWN_FLAGS = {
     "revision": "--revision",
     "trust_remote_code": "--trust-remote-code",
 }
-"""vLLM arguments that must be set by our own flags,
-because prompts are made here and must be made for the model that vLLM loads.
+"""vLLM arguments that must be set by our own flags, because prompts are made here and must be made for the
+model that vLLM loads.
 """
 _CAPACITY_OPTIONS = frozenset(
     {
@@ -193,8 +193,8 @@ class VllmEngine(Pretrained):
 
 @contextmanager
 def _main_hidden() -> Iterator[None]:
-    """Hide `__main__` while vLLM spawns processes,
-    which would rerun an unguarded script and with it the sweep.
+    """Hide `__main__` while vLLM spawns processes, which would rerun an unguarded script and with it the
+    sweep.
     """
     main = sys.modules["__main__"]
     sys.modules["__main__"] = ModuleType("__main__")
@@ -206,8 +206,8 @@ def _main_hidden() -> Iterator[None]:
 
 @contextmanager
 def _stdout_to_stderr() -> Iterator[None]:
-    """Send stdout to stderr. The file descriptor is redirected too,
-    for vLLM's native code and subprocesses.
+    """Send stdout to stderr. The file descriptor is redirected too, for vLLM's native code and
+    subprocesses.
     """
     sys.stdout.flush()
     saved = os.dup(1)

@@ -1,5 +1,5 @@
-"""Warnings about a service's behaviour that could be mistaken for the model's:
-it ignored a setting, or used several hosts.
+"""Warnings about a service's behaviour that could be mistaken for the model's: it ignored a setting, or used
+several hosts.
 """
 
 import numpy as np

@@ -29,8 +29,8 @@ def price_warnings(priced: Iterable[Rates], *, published: bool) -> list[Notice]:
 def _later_price(rates: Rates, published: bool) -> str | None:
     """Words that name the model and say how its price postdates its scores, or None if it does not.
 
-    A list price is that of whichever model a name serves today.
-    A published source does not say when it took its scores.
+    A list price is that of whichever model a name serves today. A published source does not say when it took
+    its scores.
     """
     price, swept_on = rates.price, rates.swept_on
     if price is None or price.usd_per_million_output_tokens is None:

@@ -22,8 +22,8 @@ from thinkledger.schema.vocabulary import NATURAL, label_order
 
 
 def refresh_summaries(ledger: Ledger, run_ids: Iterable[int] | None = None) -> None:
-    """Store new measured points for each run whose attempts have changed.
-    `run_ids` limits it to those runs.
+    """Store new measured points for each run whose attempts have changed. `run_ids` limits it to
+    those runs.
     """
     wanted = None if run_ids is None else set(run_ids)
     stale = [run.id for run in list_runs(ledger) if run.revision != run.summarised_revision]
@@ -52,8 +52,8 @@ def problem_shares(attempts: RunAttempts, points: Sequence[Point]) -> Floats:
 
 
 def budget_point(attempts: RunAttempts, outcomes: Outcomes) -> Point:
-    """The point for one sample a query at this budget, which must have an attempt.
-    The point has no id yet.
+    """The point for one sample a query at this budget, which must have an attempt. The point has
+    no id yet.
     """
     budget = outcomes.budget
     return run_point(

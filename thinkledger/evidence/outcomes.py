@@ -34,8 +34,8 @@ Number = TypeVar("Number", int, float)
 
 
 def row_type(filled: Collection[str]) -> np.dtype[np.void]:
-    """The dtype of a run's rows. It has only the usual fields and the `filled` ones,
-    to keep large runs small.
+    """The dtype of a run's rows. It has only the usual fields and the `filled` ones, to keep large runs
+    small.
     """
     held = (name for name in BLANK_ROW if name in _ALWAYS_HELD or name in filled)
     return np.dtype([(name, np.asarray(BLANK_ROW[name]).dtype) for name in held])
@@ -140,23 +140,23 @@ class RunAttempts:
     sample_ids: Ints
     """(problems, samples): the stored number of each sample, rising; -1 pads shorter problems."""
     row_keys: Ints
-    """(rows,) keys, rising. A key is (flat index into `sample_ids`) × len(budgets) +
-    (index into `budgets`).
+    """(rows,) keys, rising. A key is (flat index into `sample_ids`) × len(budgets) + (index into
+    `budgets`).
     """
     rows: NDArray[np.void]
     """(rows,) of `row_type`."""
 
     @cached_property
     def groups(self) -> Ints | None:
-        """(problems,) group numbers, for the functions that resample.
-        None where every problem stands alone.
+        """(problems,) group numbers, for the functions that resample. None where every problem
+        stands alone.
         """
         return group_numbers([problem.group for problem in self.problems])
 
     @property
     def is_unfinished(self) -> bool:
-        """Whether the sweep was stopped or is still running.
-        Never true of a race, which leaves budgets incomplete on purpose.
+        """Whether the sweep was stopped or is still running. Never true of a race, which leaves budgets
+        incomplete on purpose.
         """
         return self.run.state != "finished" and not self.run.race
 
@@ -174,8 +174,8 @@ class RunAttempts:
 
     @cached_property
     def derived_caps(self) -> tuple[int, ...]:
-        """Round token caps that span the attempts' lengths,
-        if the run has only natural ends. Otherwise empty.
+        """Round token caps that span the attempts' lengths, if the run has only natural ends. Otherwise
+        empty.
 
         They replay a hard stop: an attempt that is longer than the cap has no answer.
         """
@@ -190,8 +190,8 @@ class RunAttempts:
         return (*self.derived_caps, *self.budgets)
 
     def coarse_budgets(self, most: int) -> tuple[Budget, ...]:
-        """`curve_budgets`, with the numeric ones thinned to at most `most`,
-        about evenly spaced on a log scale.
+        """`curve_budgets`, with the numeric ones thinned to at most `most`, about evenly spaced on a log
+        scale.
         """
         labels = (budget for budget in self.budgets if isinstance(budget, str))
         return tuple(
@@ -302,8 +302,8 @@ class RunAttempts:
 
     @cached_property
     def _last_rows(self) -> dict[int, Ints]:
-        """A cache of the row search, by budget index.
-        It is the slowest part of `at`, which reports call often.
+        """A cache of the row search, by budget index. It is the slowest part of `at`, which reports call
+        often.
         """
         return {}
 

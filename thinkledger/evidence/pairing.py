@@ -22,15 +22,15 @@ it, equal golds are taken for a coincidence.
 class Pairing:
     first: Ints
     second: Ints
-    """`first` and `second` are (pairs,) positions in each run's problems.
-    Empty if the runs cannot be paired.
+    """`first` and `second` are (pairs,) positions in each run's problems. Empty if the runs
+    cannot be paired.
     """
     notices: tuple[Notice, ...] = ()
 
 
 def pair_runs(first: RunAttempts, second: RunAttempts) -> Pairing:
-    """Pair the problems of two runs. Runs on different benchmarks are paired only by
-    their questions' texts.
+    """Pair the problems of two runs. Runs on different benchmarks are paired only by their
+    questions' texts.
     """
     has_texts = all(problem.question for problem in (*first.problems, *second.problems))
     if first.run.benchmark != second.run.benchmark and not has_texts:
@@ -45,8 +45,8 @@ def group_runs(
 ) -> tuple[list[list[Problem]], list[tuple[int, Ints]], list[Notice]]:
     """Sort runs on one benchmark into sets whose problems can be paired.
 
-    Returns the problems of each set; for each run,
-    the index of its set and its problems' positions there; and any warnings.
+    Returns the problems of each set; for each run, the index of its set and its problems' positions there;
+    and any warnings.
     """
     groups: list[list[Problem]] = []
     places, notices = [], []
@@ -145,8 +145,8 @@ def _places(
 
 
 def _gold(problem: Problem) -> str | Decimal | None:
-    """The gold in a form to compare: `025`, `25` and `25.0` are equal.
-    Text ignores spaces, case and outer `$`.
+    """The gold in a form to compare: `025`, `25` and `25.0` are equal. Text ignores spaces, case and outer
+    `$`.
     """
     if problem.gold is None:
         return None

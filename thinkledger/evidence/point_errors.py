@@ -17,8 +17,8 @@ def stated_interval(point: Point) -> tuple[float, float] | None:
 
 
 def interval_of(point: Point) -> tuple[float | None, float | None]:
-    """The 95% interval of sampling and reading error together,
-    or (None, None) if sampling error is unknown.
+    """The 95% interval of sampling and reading error together, or (None, None) if sampling error
+    is unknown.
     """
     score, sampling = point.score, stated_interval(point)
     if sampling is None and point.n_problems and point.is_percent_level:

@@ -44,8 +44,8 @@ def stated_points(
     run: str | None = None,
     grades: Sequence[str] = (),
 ) -> list[Point]:
-    """The current points that match the filters, as a user typed them.
-    A name that matches nothing is an error.
+    """The current points that match the filters, as a user typed them. A name that matches nothing is an
+    error.
 
     Points of a run that is under way, or was killed, are computed afresh from its attempts.
     """

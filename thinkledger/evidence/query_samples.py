@@ -9,8 +9,8 @@ _COVERAGE_METRIC = re.compile(r"pass\W*(?:\d+|k|n)\b|coverage", re.IGNORECASE)
 
 
 def stated_samples(point: Point) -> int | None:
-    """The samples a query takes, from the proxy, a column, or a metric such as cons@64.
-    None if not stated.
+    """The samples a query takes, from the proxy, a column, or a metric such as cons@64. None if
+    not stated.
     """
     named = _SAMPLES_IN_METRIC.search(point.metric)
     samples = point.samples_spent or (int(named[1]) if named else None)

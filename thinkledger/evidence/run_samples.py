@@ -38,8 +38,8 @@ _MOST_BUDGETS_WITH_POINTS = 4
 
 @dataclass(frozen=True)
 class Samples:
-    """A run's samples at one budget. A run that stores only counts has no `outcomes`,
-    and gives only pass@k.
+    """A run's samples at one budget. A run that stores only counts has no `outcomes`, and gives
+    only pass@k.
     """
 
     budget: Budget | None
@@ -49,14 +49,14 @@ class Samples:
     n_correct: Ints
     selections: tuple[Selection, ...]
     ranked_by: Ranker | None = None
-    """What ranks samples for best-of-N and the weighted vote:
-    rewards if all answers have one, else confidence.
+    """What ranks samples for best-of-N and the weighted vote: rewards if all answers have one, else
+    confidence.
     """
 
     @property
     def ranks(self) -> Floats:
-        """(problems, samples): the rewards or confidences that `ranked_by` names.
-        NaN where there is no answer.
+        """(problems, samples): the rewards or confidences that `ranked_by` names. NaN where there is no
+        answer.
         """
         if self.outcomes is None or self.ranked_by is None:
             return np.empty((0, 0))
@@ -80,8 +80,8 @@ class Samples:
         return _sample_use(self.outcomes)
 
     def scores(self, selection: str, ks: Sequence[int]) -> Floats:
-        """(problems, ks) scores from 0 to 1, for k up to `largest_k`.
-        NaN for a problem that was not attempted.
+        """(problems, ks) scores from 0 to 1, for k up to `largest_k`. NaN for a problem that was not
+        attempted.
         """
         outcomes = self.outcomes
         if list(ks) == [1] and outcomes is not None:
@@ -159,8 +159,8 @@ def sampling_points(attempts: RunAttempts) -> list[Point]:
 
 
 def problem_scores(attempts: RunAttempts, points: Sequence[Point]) -> Floats:
-    """(problems, points) scores from 0 to 1 behind a series of `sampling_points`.
-    NaN for an absent problem.
+    """(problems, points) scores from 0 to 1 behind a series of `sampling_points`. NaN for an
+    absent problem.
     """
     first = points[0]
     samples = samples_at(attempts, first.budget or first.budget_label or NATURAL)
@@ -215,8 +215,8 @@ def run_point(run: Run, budget: Budget | None, score: Estimate, **conditions: An
 
 
 def query_use(outcomes: Outcomes | None, k: int) -> dict[str, Any]:
-    """A point's fields for what a query of k samples uses.
-    `outcomes` is None for a run that has only counts.
+    """A point's fields for what a query of k samples uses. `outcomes` is None for a run that has
+    only counts.
     """
     return _times(_sample_use(outcomes), k)
 

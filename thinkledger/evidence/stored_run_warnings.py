@@ -1,5 +1,5 @@
-"""Warnings about what is left out of a run's score, or uncertain in it,
-for every command that reads a run.
+"""Warnings about what is left out of a run's score, or uncertain in it, for every command that
+reads a run.
 """
 
 import re

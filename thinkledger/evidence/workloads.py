@@ -9,8 +9,8 @@ from thinkledger.schema.vocabulary import NATURAL, Budget
 
 @dataclass(frozen=True)
 class Workload:
-    """What one query uses, all its samples together.
-    A cost that is given here takes precedence over any rate.
+    """What one query uses, all its samples together. A cost that is given here takes precedence over any
+    rate.
     """
 
     output_tokens: float | None

@@ -21,8 +21,8 @@ PSEUDO_PROBLEM_WEIGHT = 0.5
 
 _DRAWS = 4000
 _MOST_RESAMPLED = 600
-"""With more problems than this, the resampled mean is nearly normal,
-and Wilson's formula replaces the draws.
+"""With more problems than this, the resampled mean is nearly normal, and Wilson's formula
+replaces the draws.
 """
 
 
@@ -60,8 +60,8 @@ def mean_score(shares: ArrayLike, seed: int = 0, groups: Ints | None = None) -> 
 def mean_difference(differences: ArrayLike, seed: int = 0, groups: Ints | None = None) -> Estimate:
     """A paired difference in points, from (problems,) differences of shares, each −1 to 1.
 
-    The two pseudo-problems get plus and minus the largest observed difference,
-    because the full ±1 would hide a small but steady lead.
+    The two pseudo-problems get plus and minus the largest observed difference, because the full ±1 would hide
+    a small but steady lead.
     """
     values, sizes = _units(np.asarray(differences, dtype=np.float64), groups)
     widest = float(np.abs(values).max()) or 1.0

@@ -31,8 +31,8 @@ class LatencyPlane:
 
 
 def fit_latency(timings: Sequence[Timing]) -> LatencyPlane:
-    """Fit the plane by least squares.
-    Slopes are kept at 0 or above, so that noise cannot make a longer request look quicker.
+    """Fit the plane by least squares. Slopes are kept at 0 or above, so that noise cannot make a longer
+    request look quicker.
     """
     design = np.array([(1, timing.prompt_tokens, timing.output_tokens) for timing in timings], float)
     if len(timings) <= N_PARAMETERS or np.linalg.matrix_rank(design) < N_PARAMETERS:

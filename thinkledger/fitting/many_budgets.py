@@ -1,5 +1,5 @@
-"""Comparing two runs at many budgets:
-tests adjusted for multiple comparisons, and intervals that match them.
+"""Comparing two runs at many budgets: tests adjusted for multiple comparisons, and intervals that
+match them.
 """
 
 import math
@@ -21,8 +21,8 @@ _ROUNDING = 1e-4
 
 @dataclass(frozen=True)
 class DifferenceTest:
-    """The test at one budget. Intervals are in points,
-    and leave out 0 exactly where their p is under `ALPHA`.
+    """The test at one budget. Intervals are in points, and leave out 0 exactly where their p is under
+    `ALPHA`.
 
     `p_value`, `own_low` and `own_high` are for this budget alone. The others allow for all the budgets.
     """
@@ -99,8 +99,8 @@ def _scaled(differences: Floats) -> tuple[Floats, float]:
 def _largest_by_chance(scaled: Floats, seed: int) -> Floats:
     """(flips,): the largest statistic over the budgets, under each flip of the problems' signs.
 
-    With few problems every flip is tried, with more the flips are random,
-    and with very many the normal limit is used.
+    With few problems every flip is tried, with more the flips are random, and with very many the normal limit
+    is used.
     """
     # Sorted, so that no result depends on the order of the problems.
     rows = scaled[scaled.any(axis=1)]
@@ -126,9 +126,9 @@ def _agreeing_z(z: float, statistic: float, p_value: float) -> float:
 def _score_interval(differences: Floats, z: float, widest: float) -> tuple[float, float]:
     """Tango's (1998) interval, in points: the true differences that a score test at `z` would not reject.
 
-    It is for wins and losses of one size. Other differences enter as the wins and losses that have their
-    mean and mean square, so the test at 0 is on the same statistic as the flips. Where few problems differ,
-    the size is taken to be the `widest`.
+    It is for wins and losses of one size. Other differences enter as the wins and losses that have their mean
+    and mean square, so the test at 0 is on the same statistic as the flips. Where few problems differ, the
+    size is taken to be the `widest`.
 
     A lead mostly comes from a few problems that differ by much, and a sample that misses them shows both too
     small a lead and too small a spread. So a true difference adds the variance that it would if it were made

@@ -62,8 +62,8 @@ class Allocation:
 def allocation_of(
     attempts: RunAttempts, *, probe_tokens: float = DEFAULT_PROBE_TOKENS, seed: int = 0
 ) -> Allocation:
-    """Replay the policies on a run. `probe_tokens` is the assumed length of a probe
-    that the run did not record.
+    """Replay the policies on a run. `probe_tokens` is the assumed length of a probe that the run did not
+    record.
     """
     require_right_or_wrong(attempts, "adaptive policies")
     run, samples = attempts.run, samples_at(attempts, attempts.full_budget)

@@ -41,8 +41,8 @@ class Difficulty:
 
 
 def gains_by_difficulty(attempts: RunAttempts, samples: Samples, most_samples: int) -> Difficulty | None:
-    """The gains at each level of difficulty.
-    None if there are no levels and too few samples to estimate them.
+    """The gains at each level of difficulty. None if there are no levels and too few samples to estimate
+    them.
     """
     full = samples.outcomes
     has_levels = any(problem.level for problem in attempts.problems)

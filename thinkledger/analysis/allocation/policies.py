@@ -26,8 +26,8 @@ _ALLOWANCES = (2.5, 3, 4, 6, 8, 12, 16, 24, np.inf)
 """The levels of cost for which a settled vote is tuned, in samples of the mean length."""
 _FEWEST_ORDERS = 200
 _REPLAYS = 30_000
-"""The target for problems × orders. A run of few problems gets more orders,
-so that the replay's own noise stays small.
+"""The target for problems × orders. A run of few problems gets more orders, so that the replay's own noise
+stays small.
 """
 
 PolicyKind = Literal["fixed", "adaptive", "oracle"]

@@ -34,8 +34,8 @@ def audit_ledger(
     ignore: Collection[str] = (),
     today: date | None = None,
 ) -> Rows[Finding]:
-    """Audit the ledger. All points are checked against each other;
-    the filters only choose among the findings.
+    """Audit the ledger. All points are checked against each other; the filters only choose among the
+    findings.
     """
     for code in ignore:
         if code not in CODES:

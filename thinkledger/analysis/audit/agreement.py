@@ -73,8 +73,8 @@ def two_grades(points: Iterable[Point]) -> Iterator[Finding]:
 
 
 def restatements(points: Iterable[Point]) -> set[str]:
-    """The ids of points that only repeat another.
-    The original is the first-hand one, then the best graded.
+    """The ids of points that only repeat another. The original is the first-hand one, then the
+    best graded.
     """
     repeats: set[str] = set()
     for group in grouped(points, lambda point: (_fact(point), _position(point))).values():
@@ -96,8 +96,8 @@ def _repeats(point: Point, original: Point) -> bool:
 def _at_odds(
     points: Iterable[Point], clash: Callable[[Point, Point], bool]
 ) -> Iterator[tuple[Point, list[Point]]]:
-    """Yield each point with all that clash with it, the most contested first,
-    so that a clash is reported once.
+    """Yield each point with all that clash with it, the most contested first, so that a clash is reported
+    once.
     """
     for group in grouped(points, _fact).values():
         ordered = sorted(group, key=_position)
@@ -115,8 +115,8 @@ def _graded_differently(one: Point, other: Point) -> bool:
 
 
 def _fact(point: Point) -> tuple[object, ...]:
-    """The key that must be equal for two points to be compared.
-    A point with no budget counts as one sample, run to its end.
+    """The key that must be equal for two points to be compared. A point with no budget counts as one sample,
+    run to its end.
     """
     proxy = point.proxy if point.proxy_value is not None else "C_samp"
     held_fixed = point.budget if proxy == "C_samp" else samples_of(point)

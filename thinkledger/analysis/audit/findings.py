@@ -67,8 +67,8 @@ def metric_family(point: Point) -> str:
 
 
 def rounding_error(printed: float | Decimal) -> float:
-    """Half a unit of the last printed digit.
-    A float has lost its trailing zeros, so 57.0 counts as 57 ± 0.5.
+    """Half a unit of the last printed digit. A float has lost its trailing zeros, so 57.0 counts
+    as 57 ± 0.5.
     """
     exact = printed if isinstance(printed, Decimal) else Decimal(repr(printed)).normalize()
     return 0.5 * 10.0 ** min(int(exact.as_tuple().exponent), 0)

@@ -34,8 +34,8 @@ class FitMismatch:
     refitted: str
     """The parameters and R², in the source's own unit of budget."""
     worst_miss: str
-    """A sentence on where the printed curve is furthest from a point.
-    Empty if some parameter is not printed.
+    """A sentence on where the printed curve is furthest from a point. Empty if some parameter is
+    not printed.
     """
 
 

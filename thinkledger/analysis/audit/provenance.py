@@ -43,8 +43,8 @@ def contaminated(points: Iterable[Point], benchmarks: Mapping[str, Benchmark]) -
 
 
 def _lacking(point: Point) -> tuple[str, ...]:
-    """The provenance columns that the point lacks.
-    An editable page needs an access date; a paper does not.
+    """The provenance columns that the point lacks. An editable page needs an access date; a paper
+    does not.
     """
     is_living = _CHANGES_OVER_TIME.search(f"{point.source_type} {point.source_id}")
     required = ("source_id", "exact_location", *(("access_date",) if is_living else ()))

@@ -28,8 +28,8 @@ class Contrast:
     """The first score minus the second, in points."""
     low: float | None = None
     high: float | None = None
-    """`low` and `high` are a 95% interval that holds at all budgets together.
-    It leaves out 0 where one side leads.
+    """`low` and `high` are a 95% interval that holds at all budgets together. It leaves out 0 where one side
+    leads.
     """
     p_value: float | None = None
     """The p-value of this budget alone. `own_low` and `own_high` are its interval alone."""

@@ -59,8 +59,8 @@ class _Found(NamedTuple):
 def load_sides(
     ledger: Ledger, typed: tuple[str, str], benchmark: str | None, budgets: Sequence[Budget]
 ) -> tuple[Side, Side, list[Notice]]:
-    """Load the two sides. Each name is a series, a run, a model with one run,
-    or a setting such as `MODEL@low`.
+    """Load the two sides. Each name is a series, a run, a model with one run, or a setting such as
+    `MODEL@low`.
 
     `budgets` selects among a series' points. For a run, it gives the budgets to score it at.
     """

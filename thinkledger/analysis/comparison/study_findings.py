@@ -105,8 +105,8 @@ _FINDINGS = (
 
 
 def check_findings(ledger: Ledger, *, benchmark: str | None = None) -> Rows[FindingCheck]:
-    """Test the five findings on every score, published or measured,
-    that could be fitted along a token budget.
+    """Test the five findings on every score, published or measured, that could be fitted along a token
+    budget.
     """
     scores = [
         point

@@ -94,8 +94,8 @@ def latency_matches(points: Sequence[Point], book: RateBook) -> Iterator[Match]:
 
 
 def _cells(points: Iterable[Point], also_fixed: Callable[[Point], Hashable]) -> Iterable[list[Point]]:
-    """Group the points that may be compared.
-    A group never mixes sources; the ledger's own runs count as one.
+    """Group the points that may be compared. A group never mixes sources; the ledger's own runs
+    count as one.
     """
 
     def cell(point: Point) -> Hashable:

@@ -246,8 +246,8 @@ def _resample(
 def _select(
     points: list[Point], purpose: Purpose, axis: str | None, notices: list[Notice]
 ) -> tuple[list[Point], Floats, str | None]:
-    """The usable points and their x values,
-    with the unit of x if it is what effort levels used, else None.
+    """The usable points and their x values, with the unit of x if it is what effort levels used,
+    else None.
     """
 
     def drop(unwanted: Callable[[Point], object], code: str, reason: str) -> None:
@@ -333,8 +333,8 @@ def _using_only(problems: Bools, point: Point, attempts: RunAttempts) -> Point:
 def _on_equal_terms(
     points: list[Point], attempts: RunAttempts, seed: int, notices: list[Notice]
 ) -> tuple[list[Point], Floats | None]:
-    """The points, scored again if they do not all have the same problems,
-    and their (problems, points) scores.
+    """The points, scored again if they do not all have the same problems, and their (problems, points)
+    scores.
 
     The scores are None if no problem was tried at every budget.
     """

@@ -72,8 +72,8 @@ class SeriesFit:
     at: float | None
     """The budget at which each fit's score, elasticity and marginal utility are taken."""
     prediction: Prediction | None
-    """The best estimate of the score at `at`.
-    It does not depend on any form, and needs at least two budgets.
+    """The best estimate of the score at `at`. It does not depend on any form, and needs at least
+    two budgets.
     """
     weighted: bool
     interval_method: IntervalMethod | None
@@ -101,8 +101,8 @@ class FitOptions:
     weighted: bool = False
     """Weigh each point by the inverse of its variance."""
     grid: int = 0
-    """The number of log-spaced budgets at which each fit's `curve` is given.
-    With 0, it is given at the points.
+    """The number of log-spaced budgets at which each fit's `curve` is given. With 0, it is given at the
+    points.
     """
     cross_validate: bool = True
     """False leaves out each fit's `leave_one_out`, which takes a refit for every point."""
@@ -246,8 +246,8 @@ def _prediction(curve: CurveData, at: float | None, ended: bool) -> Prediction |
 
 
 def _closest(fits: Sequence[FormFit]) -> str | None:
-    """The simplest form whose R² is near the best.
-    A step is the last choice, since its slope is arbitrary.
+    """The simplest form whose R² is near the best. A step is the last choice, since its slope is
+    arbitrary.
     """
     earned = {fit.form: (fit.r2 or 0) - _UNTESTED_R2 * (fit.df == 0) for fit in fits}
     close = [fit for fit in fits if earned[fit.form] >= max(earned.values()) - _NEGLIGIBLE_R2]

@@ -58,8 +58,8 @@ class FormFit:
     bic: float | None
     """`aicc` and `bic` are None where there are too few points to compute them."""
     leave_one_out: float | None
-    """The root mean square error, in points, of predicting each point from the rest.
-    None at seven budgets or fewer.
+    """The root mean square error, in points, of predicting each point from the rest. None at seven budgets or
+    fewer.
     """
     score: float | None
     elasticity: float | None

@@ -56,8 +56,8 @@ class Step:
     elasticity: float | None = None
     """The arc elasticity: both changes are taken relative to the middle of the step."""
     units_per_point: float | None = None
-    """The cost of a point gained, in the axis's unit and by `Returns.cost_basis`.
-    None if the step gains nothing.
+    """The cost of a point gained, in the axis's unit and by `Returns.cost_basis`. None if the step gains
+    nothing.
     """
     usd_per_point: float | None = None
 
@@ -117,8 +117,8 @@ def find_returns(
     seed: int = 0,
     book: RateBook | None = None,
 ) -> Returns:
-    """The gain and cost of each step along a series, and where its returns stop.
-    Disputed points are left out.
+    """The gain and cost of each step along a series, and where its returns stop. Disputed points are left
+    out.
     """
     data = read_curve(ledger, chosen, "advice", axis=axis, seed=seed)
     if axis not in (None, data.unit):

@@ -11,8 +11,8 @@ _ORGANISATION = re.compile(r"\{([^{}]*)\}")
 
 
 def bibtex(sources: Iterable[Source]) -> str:
-    """The sources as BibTeX. An entry's key is its source's id,
-    with hyphens for characters that a key cannot hold.
+    """The sources as BibTeX. An entry's key is its source's id, with hyphens for characters that a key cannot
+    hold.
     """
     entries: dict[str, str] = {}
     for source in sources:

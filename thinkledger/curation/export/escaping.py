@@ -41,8 +41,8 @@ _LAST_LATIN = "ž"
 
 
 class Numeral(str):
-    """A number that is already formatted, such as `+21.6`,
-    and is not to be escaped as a spreadsheet formula.
+    """A number that is already formatted, such as `+21.6`, and is not to be escaped as a
+    spreadsheet formula.
     """
 
 
@@ -65,15 +65,15 @@ def markdown_cell(text: str) -> str:
 
 
 def latex_text(text: str) -> str:
-    """Escape text for LaTeX. A character that plain pdflatex cannot set becomes its
-    code point, as in `[U+4E2D]`.
+    """Escape text for LaTeX. A character that plain pdflatex cannot set becomes its code point, as in
+    `[U+4E2D]`.
     """
     return "".join(map(_latex_character, unicodedata.normalize("NFC", _CONTROL.sub(" ", text))))
 
 
 def latex_cell(text: str) -> str:
-    """Escape a table's cell for LaTeX, with a true minus sign,
-    and line breaks allowed after the slashes of long ids and paths.
+    """Escape a table's cell for LaTeX, with a true minus sign, and line breaks allowed after the slashes of
+    long ids and paths.
     """
     signed = re.sub(r"(?<![^\s=(\[])-(?=\d)", "−", text)
     return latex_text(signed).replace("/", r"/\allowbreak{}")

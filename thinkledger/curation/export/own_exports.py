@@ -36,14 +36,14 @@ def count_own_rows(ledger: Ledger, source: InputFile) -> int:
 
 
 def _is_printed_row(line: str) -> bool:
-    """Whether a line is a data row of a Markdown or LaTeX table,
-    and not its heading or the rule below that.
+    """Whether a line is a data row of a Markdown or LaTeX table, and not its heading or the rule
+    below that.
     """
     return (" | " in line or " & " in line) and not line.startswith(("| ---", "Grade & "))
 
 
 def _cells(line: str) -> tuple[str, ...]:
-    """The words of a row. Empty cells are ignored,
-    since a printed table leaves out columns that are all empty.
+    """The words of a row. Empty cells are ignored, since a printed table leaves out columns that are all
+    empty.
     """
     return tuple(re.findall(r"[^\s|&]+", line))

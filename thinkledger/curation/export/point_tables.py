@@ -38,8 +38,8 @@ TABLE_WRITERS = {
 
 
 def _paper_row(point: Point) -> list[object]:
-    """A point's cells as the paper writes them:
-    a label replaces a missing value, and a change has its sign.
+    """A point's cells as the paper writes them: a label replaces a missing value, and a change
+    has its sign.
     """
     cells = {column: getattr(point, column) for column in PAPER_COLUMNS}
     if point.proxy_value is None:

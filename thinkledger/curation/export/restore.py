@@ -75,8 +75,8 @@ def restore(ledger: Ledger, rows: Iterable[tuple[int, Mapping[str, object]]], pl
 
 
 def store_records(ledger: Ledger, records: Sequence[Record], place: str, *, overwrite: bool) -> Restored:
-    """Store the records. With `overwrite`, their descriptions of sources,
-    models and benchmarks replace ours.
+    """Store the records. With `overwrite`, their descriptions of sources, models and benchmarks
+    replace ours.
     """
 
     def of(kind: type[R]) -> list[R]:

@@ -107,8 +107,8 @@ def _is_numeric(cells: Sequence[str]) -> bool:
 
 
 def _width_shares(columns: Mapping[str, Sequence[str]]) -> list[float]:
-    """Each column's share of the line's width:
-    room for its longest word, and more where its cells are longer.
+    """Each column's share of the line's width: room for its longest word, and more where its cells are
+    longer.
     """
     least, wanted = [], []
     for heading, cells in columns.items():

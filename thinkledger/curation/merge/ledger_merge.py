@@ -1,5 +1,5 @@
-"""Merging another ledger, for `ingest other.db`.
-Where the two disagree, this one wins, and the user is told.
+"""Merging another ledger, for `ingest other.db`. Where the two disagree, this one wins, and the
+user is told.
 """
 
 from collections.abc import Iterator, Mapping

@@ -108,8 +108,8 @@ def _has_grown(held: Sequence[Point], given: Sequence[Point]) -> bool:
 
 
 def _result(point: Point) -> tuple[object, ...]:
-    """A key to compare points by. It leaves out derived values,
-    such as FLOPs and intervals, which can change.
+    """A key to compare points by. It leaves out derived values, such as FLOPs and intervals, which can
+    change.
     """
     setting = (point.series_id, point.model, point.benchmark, point.proxy_value, point.budget_label)
     return *setting, point.score, point.n_problems, point.mean_tokens

@@ -122,8 +122,8 @@ def _complete(ledger: Ledger, ours: Run, theirs: StoredRun, overlap: Overlap, me
 
 
 def _copy_rows(ledger: Ledger, ours: Run, theirs: StoredRun) -> tuple[Run, int]:
-    """Copy their rows into our run. Returns it as stored,
-    and how many attempts or counts were new or completed.
+    """Copy their rows into our run. Returns it as stored, and how many attempts or counts were new or
+    completed.
     """
     problems = theirs.problems
     written = write_run(
@@ -154,8 +154,8 @@ def _grown(ours: Run, theirs: Run, overlap: Overlap) -> dict[str, Any]:
 
 
 def _merge_withdrawals(ours: StoredRun, theirs: StoredRun, merged: MergedRuns, is_new: bool) -> None:
-    """Add their withdrawals and restorations of a run if that history continues ours.
-    Otherwise ours is kept.
+    """Add their withdrawals and restorations of a run if that history continues ours. Otherwise
+    ours is kept.
     """
     own, given = (select_records(one.ledger, Withdrawal, run_id=one.run.id) for one in (ours, theirs))
     new = [one.replace(run_id=ours.run.id) for one in given[len(own) :]]

@@ -21,8 +21,8 @@ FAMILIES = frozenset(
     """cohere2 exaone4 gemma gemma2 gemma3_text glm4 gpt2 gpt_neox granite llama ministral mistral mixtral
     olmo2 olmo3 phi phi3 qwen2 qwen3 qwen3_moe smollm3 starcoder2""".split()  # noqa: SIM905
 )
-"""Model types in which tokens affect each other only through this attention function.
-A test compares each with `generate`.
+"""Model types in which tokens affect each other only through this attention function. A test compares each
+with `generate`.
 """
 
 # What is gathered at once should stay in a processor's cache; a GPU prefers few, large kernels.

@@ -155,8 +155,8 @@ class _Body:
                 )
 
     def _lane_sums(self, vectors: list[Any]) -> Any:
-        """One vector that holds the sum of each of `vectors`,
-        made by repeatedly adding neighbouring lanes.
+        """One vector that holds the sum of each of `vectors`, made by repeatedly adding
+        neighbouring lanes.
         """
         while len(vectors) > 1 or vectors[0].type.count > _SLOTS_AT_ONCE:
             count = vectors[0].type.count

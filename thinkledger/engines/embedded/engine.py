@@ -33,8 +33,8 @@ _DTYPES = ("float32", "bfloat16", "float16")
 _LEAST_HOST_CACHE_BYTES = 2**31
 _GPU_CACHE_SHARE = 0.6
 _KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
-"""The attention kernels to allow. cuDNN's is left out:
-it plans anew for each shape, and ours change at every step.
+"""The attention kernels to allow. cuDNN's is left out: it plans anew for each shape, and ours change at every
+step.
 """
 _READS_PADDING = frozenset({"rwkv", "xlstm", "recurrent_gemma"})
 

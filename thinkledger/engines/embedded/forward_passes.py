@@ -9,8 +9,8 @@ from thinkledger.engines.interface import Finish, TokenCompletion, TokenRequest
 
 PROMPT_TOKENS_PER_STEP = 512
 _ADMITTED_SHARE = 0.8
-"""Running sequences may reserve this share of the cache.
-The rest keeps finished traces until their forks are admitted.
+"""Running sequences may reserve this share of the cache. The rest keeps finished traces until their forks are
+admitted.
 """
 
 
@@ -109,8 +109,8 @@ class PassPlanner:
         return self.tree.n_held + promised + needed <= _ADMITTED_SHARE * self.tree.n_slots
 
     def _advance(self, generation: Decoding, step: ForwardPass) -> None:
-        """Add a sequence's uncached tokens to `step`.
-        A slot that an earlier sequence fills in this same step counts as cached.
+        """Add a sequence's uncached tokens to `step`. A slot that an earlier sequence fills in this same step
+        counts as cached.
         """
         prompt, path, first_row = generation.request.prompt_ids, generation.path, len(step.tokens)
         for position in range(len(path), generation.length):

@@ -48,8 +48,8 @@ class PlainDecoder:
         device, width = self._model.device, max(one.length for one in batch)
 
         def choose(token_ids: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:
-            """Draw with our own sampler and force `generate` to take that token,
-            so both decoders draw alike.
+            """Draw with our own sampler and force `generate` to take that token, so both decoders
+            draw alike.
             """
             rows = [row for row, one in enumerate(batch) if one not in finishes]
             draws = [(batch[row].request.sampling, batch[row].length) for row in rows]

@@ -116,8 +116,8 @@ class AnthropicMessages(ChatService):
 
 
 def _turns(messages: Sequence[Message]) -> list[Fields]:
-    """The messages as Anthropic's turns.
-    Tool results get the user's role, and those of one turn share a message.
+    """The messages as Anthropic's turns. Tool results get the user's role, and those of one turn share a
+    message.
     """
     turns: list[Fields] = []
     uses: Counter[str] = Counter()

@@ -1,5 +1,5 @@
-"""Setting an option's fields in a request that the user's app sends through the gateway.
-Other fields pass untouched.
+"""Setting an option's fields in a request that the user's app sends through the gateway. Other fields pass
+untouched.
 """
 
 from typing import Any
@@ -19,8 +19,8 @@ _NESTED_THINKING_FIELDS = {
 
 
 def app_fields(spec: EngineSpec, request: ChatRequest) -> Fields:
-    """The fields that an option sets in a call to the API that `spec` names.
-    To deploy it, set the same fields.
+    """The fields that an option sets in a call to the API that `spec` names. To deploy it, set the same
+    fields.
     """
     fields = {"model": spec.model} | option_fields(spec)
     if request.sampling:

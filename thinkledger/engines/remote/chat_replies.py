@@ -57,8 +57,8 @@ def completion_of(
 
 
 def tool_call(identifier: str | None, name: str, arguments: Any) -> Fields:
-    """A tool call in OpenAI's chat form.
-    Arguments that came as text stay as the model wrote them, JSON or not.
+    """A tool call in OpenAI's chat form. Arguments that came as text stay as the model wrote them, JSON or
+    not.
     """
     text = arguments if isinstance(arguments, str) else json.dumps(arguments or {}, ensure_ascii=False)
     return {"id": identifier or "", "type": "function", "function": {"name": name, "arguments": text or "{}"}}

@@ -1,5 +1,5 @@
-"""What the three chat APIs share: building a request, reading its stream,
-and resending it without a field that was refused.
+"""What the three chat APIs share: building a request, reading its stream, and resending it without a field
+that was refused.
 """
 
 import re
@@ -168,8 +168,8 @@ class ChatService(RemoteEngine[ChatRequest, ChatCompletion]):
         return body if "stream" in refused else body | {"stream": True}
 
     def _named_fields(self, refusal: Refusal) -> list[str]:
-        """The fields that the refusal objects to and that may be left out.
-        A user's own temperature never may.
+        """The fields that the refusal objects to and that may be left out. A user's own temperature never
+        may.
         """
         said = refusal.said if refusal.status in (400, 422) else ""
         return [
@@ -183,8 +183,8 @@ class ChatService(RemoteEngine[ChatRequest, ChatCompletion]):
         return set(self.info.environment.get("refused_fields", ()))
 
     def _leave_out(self, name: str) -> None:
-        """Leave this field out of later requests.
-        That is noted in the environment, which is stored with the run.
+        """Leave this field out of later requests. That is noted in the environment, which is stored with the
+        run.
         """
         with self.info_lock:
             refused = sorted(self._refused_fields() | {name})
@@ -198,8 +198,8 @@ def cannot_carry(api: str, what: str) -> EngineError:
 def _as_attempt(refusal: Refusal, request: ChatRequest) -> ChatCompletion | None:
     """The completion to record if the error concerns only this prompt, or None if it concerns the sweep.
 
-    There are two cases: the prompt was filtered or too long, or the cap was used up,
-    which is an error to GPT-5.
+    There are two cases: the prompt was filtered or too long, or the cap was used up, which is an error to
+    GPT-5.
     """
     if refusal.status == 400 and _OUT_OF_TOKENS.search(refusal.said):
         return ChatCompletion("", "", "length", None, output_cap(request), None)

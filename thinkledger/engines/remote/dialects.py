@@ -18,8 +18,8 @@ from thinkledger.engines.token_requests import scope_salt
 from thinkledger.schema.errors import unknown_name
 
 _LEAST_LOGPROB = -100.0
-"""Log-probabilities are raised to this floor.
-Servers write a probability of 0 as -9999 or less, which would swamp a mean.
+"""Log-probabilities are raised to this floor. Servers write a probability of 0 as -9999 or less, which would
+swamp a mean.
 """
 
 

@@ -11,8 +11,8 @@ _ABOUT_THE_REPLY = ("model", "modelVersion", "system_fingerprint", "service_tier
 
 
 class Metered(NamedTuple):
-    """What a reply says that it used.
-    Fields are as in `ChatCompletion`, and None where the reply is silent.
+    """What a reply says that it used. Fields are as in `ChatCompletion`, and None where the reply
+    is silent.
     """
 
     prompt_tokens: int | None
@@ -40,8 +40,8 @@ def meter_reply(reply: Mapping[str, Any]) -> Metered:
 
 
 def meter_stream(events: Iterable[Mapping[str, Any]]) -> Metered:
-    """What a streamed reply used, from its events' JSON.
-    `output_tokens` is None if it broke before the counts.
+    """What a streamed reply used, from its events' JSON. `output_tokens` is None if it broke before the
+    counts.
     """
     facts: dict[str, Any] = {}
     for event in events:

@@ -57,8 +57,8 @@ class OpenAIResponses(ChatService):
         return {name: value for name, value in fields.items() if value} | {"store": store}
 
     def join(self, events: Iterator[Fields], saw_answer: Callable[[str], None]) -> Fields:
-        """Take the reply from the last event.
-        If a server leaves the items out there, use the streamed ones.
+        """Take the reply from the last event. If a server leaves the items out there, use the
+        streamed ones.
         """
         reply, items, phase = None, [], None
         for event in events:
@@ -130,8 +130,8 @@ def _part(part: Fields) -> Fields:
 
 
 def _tool(tool: Mapping[str, Any]) -> Fields:
-    """A tool in this API's form. `strict` defaults to False as in chat completions;
-    this API's default is True.
+    """A tool in this API's form. `strict` defaults to False as in chat completions; this API's default is
+    True.
     """
     defaults = {"strict": False, "parameters": None} if tool.get("type") == "function" else {}
     return defaults | _flattened(tool)

@@ -67,8 +67,8 @@ class Pacer:
 
     @contextmanager
     def turn(self, prompt_tokens: float) -> Iterator[Totals]:
-        """Wait until a request may be sent, or the run has stopped.
-        Pass the totals that it yields to `observe`.
+        """Wait until a request may be sent, or the run has stopped. Pass the totals that it yields to
+        `observe`.
         """
         costs = {"requests": 1, "tokens": prompt_tokens}
         while True:

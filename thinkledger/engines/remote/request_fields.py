@@ -83,8 +83,8 @@ def budget_fields(spec: EngineSpec, control: ChatControl, budget: Budget) -> Fie
 
 
 def deployed_fields(run: Run, budget: Budget) -> Fields | None:
-    """The request fields that ask for one sample of `run` at `budget`.
-    The seed is left out, since each sample had its own.
+    """The request fields that ask for one sample of `run` at `budget`. The seed is left out, since each
+    sample had its own.
 
     None for an imported run, and for a method that writes into the model's turn.
     """
@@ -128,8 +128,8 @@ def option_fields(spec: EngineSpec) -> Fields:
 def identity_options(options: Mapping[str, Any]) -> Fields:
     """The options that are part of a run's identity.
 
-    That leaves out secrets, and those that affect only how the run was measured:
-    the timeout and the flex tier.
+    That leaves out secrets, and those that affect only how the run was measured: the timeout and the flex
+    tier.
     """
     return {
         name: value
@@ -139,8 +139,8 @@ def identity_options(options: Mapping[str, Any]) -> Fields:
 
 
 def merge_fields(base: Fields, changes: Fields) -> Fields:
-    """Merge `changes` into `base` recursively,
-    so that a user's `reasoning` or `extra_body` keeps its other keys.
+    """Merge `changes` into `base` recursively, so that a user's `reasoning` or `extra_body` keeps its other
+    keys.
     """
     merged = base | changes
     for name in base.keys() & changes.keys():

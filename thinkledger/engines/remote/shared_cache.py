@@ -1,5 +1,5 @@
-"""Avoiding overflow on llama.cpp, whose slots may share one cache while each reports
-all of it as its context.
+"""Avoiding overflow on llama.cpp, whose slots may share one cache while each reports all of it as its
+context.
 """
 
 from collections.abc import Callable
@@ -15,8 +15,8 @@ _OVERFLOW = "Context size has been exceeded"
 
 
 class SharedCache:
-    """After the first overflow, limits the requests in flight to those whose prompts
-    and caps fit together.
+    """After the first overflow, limits the requests in flight to those whose prompts and caps fit
+    together.
     """
 
     def __init__(self, context_length: int | None) -> None:

@@ -1,5 +1,5 @@
-"""Decoding a server's tokens locally.
-A sweep decodes at every budget, and a round trip for each would add up.
+"""Decoding a server's tokens locally. A sweep decodes at every budget, and a round trip for each would add
+up.
 
 The text of each token is fetched once. With each fetch, the server also decodes a stretch of the tokens at
 hand as a check. If joining the texts gives something else, the server does all the decoding from then on.
@@ -33,8 +33,8 @@ class TokenTexts:
         self._drops_first_space = False
         self._texts: dict[int, str] = {}
         self._runs: dict[Ids, str] = {}
-        """The texts of runs of tokens that each hold part of a character,
-        and so can only be decoded together.
+        """The texts of runs of tokens that each hold part of a character, and so can only be decoded
+        together.
         """
 
     def begin(self, separator: Ids, samples: Sequence[Ids]) -> None:
@@ -74,8 +74,8 @@ class TokenTexts:
             self._joins = False
 
     def _ask(self, token_ids: Ids) -> str:
-        """Have the server decode the tokens.
-        Threads that ask for the same ones wait for the first one's answer.
+        """Have the server decode the tokens. Threads that ask for the same ones wait for the first one's
+        answer.
         """
         with self._asking.setdefault(token_ids, Lock()):
             try:

@@ -18,16 +18,16 @@ _REPEATS = 10
 """How often the split into folds is repeated, so that no score depends on the luck of one split."""
 
 Chooser = Callable[[Floats, Floats], int]
-"""Takes the (problems, settings) scores and tokens of the training problems,
-and returns a setting's index.
+"""Takes the (problems, settings) scores and tokens of the training problems, and returns a
+setting's index.
 """
 
 
 @dataclass(frozen=True)
 class VoteFamily:
     settings: list[tuple[float, int]]
-    """Pairs of the confidence at which to stop and the most samples to draw.
-    The last pair is nearly the full vote.
+    """Pairs of the confidence at which to stop and the most samples to draw. The last pair is nearly the full
+    vote.
     """
     spending: Spending
     """(problems, settings)"""
@@ -37,8 +37,8 @@ class VoteFamily:
 class TunedVote:
     confidence: float
     most_samples: int
-    """`confidence` and `most_samples` are the setting chosen on all the problems,
-    which is the one to deploy.
+    """`confidence` and `most_samples` are the setting chosen on all the problems, which is the
+    one to deploy.
     """
     own: Spending
     """(problems,): what each problem scores and spends under that setting."""
@@ -65,8 +65,8 @@ def replay_family(answers: Answers, most_samples: int, n_orders: int, seed: int)
 
 
 def best_for(tokens_allowed: float) -> Chooser:
-    """A chooser of the best setting whose mean tokens are within `tokens_allowed`,
-    or else of the cheapest.
+    """A chooser of the best setting whose mean tokens are within `tokens_allowed`, or else of the
+    cheapest.
     """
 
     def choose(shares: Floats, tokens: Floats) -> int:

@@ -48,8 +48,8 @@ def lead_confidence(leader: Ints | int, runner_up: Ints | int) -> Floats:
 
 
 def settled_after(vote: RunningVote, confidences: Sequence[float]) -> Ints:
-    """(orders, confidences): the samples drawn until `lead_confidence` reaches each confidence,
-    or all of them if it never does.
+    """(orders, confidences): the samples drawn until `lead_confidence` reaches each confidence, or all of
+    them if it never does.
     """
     reached = np.maximum.accumulate(
         _confidence_table(vote.leader.shape[1])[vote.leader, vote.runner_up], axis=1

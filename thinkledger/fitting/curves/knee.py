@@ -38,8 +38,8 @@ def solve_knee(batch: SeriesBatch) -> Solution:
 def _best_knee(batch: SeriesBatch, u: Floats, first: Floats, last: Floats) -> Floats:
     """(series, 1): the knee that fits best, on the 0 to 1 scale of `u`.
 
-    A knee at t adds the column t·a − b to a straight-line fit.
-    Before the split a is 1 and b is u, and after it both are 0.
+    A knee at t adds the column t·a − b to a straight-line fit. Before the split a is 1 and b is u, and after
+    it both are 0.
     """
     centre = batch.mean(u)[:, None]
     spread = batch.mean((u - centre) ** 2)[:, None]

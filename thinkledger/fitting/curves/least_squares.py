@@ -21,8 +21,8 @@ from thinkledger.schema.arrays import Floats
 
 FEWEST_POINTS = 3
 MOST_DESCRIPTIVE_POINTS = 7
-"""With this many points or fewer, a fit only describes them:
-it validates nothing, and no form is called best.
+"""With this many points or fewer, a fit only describes them: it validates nothing, and no form is called
+best.
 """
 
 _CHUNK_POINTS = 8_000
@@ -76,8 +76,8 @@ class Curves:
         return self.form.slope(*self._arguments(c)) / self.unit[:, None]
 
     def elasticity(self, c: ArrayLike) -> Floats:
-        """The relative change in score per relative change in c.
-        NaN where the fitted score is not positive.
+        """The relative change in score per relative change in c. NaN where the fitted score is
+        not positive.
         """
         score = self.score(c)
         with np.errstate(all="ignore"):
@@ -129,8 +129,8 @@ def why_not_fitted(form: str, x: ArrayLike) -> str | None:
 
 
 def fit_form(form: str, x: ArrayLike, y: ArrayLike, weights: ArrayLike | None = None) -> Curve:
-    """Fit `form` to one series by least squares.
-    `x` (positive) and `y` (finite) are (points,), in any order.
+    """Fit `form` to one series by least squares. `x` (positive) and `y` (finite) are (points,),
+    in any order.
     """
     if reason := why_not_fitted(form, x):
         raise ValueError(f"the {form} form {reason}")

@@ -38,8 +38,8 @@ def solve_logistic(batch: SeriesBatch) -> Solution:
 
 
 def _starts(left: Floats, every_steepness: bool) -> Ints:
-    """The grid cells to start from, as indices:
-    the best place for each steepness, or else the one best cell.
+    """The grid cells to start from, as indices: the best place for each steepness, or else the
+    one best cell.
     """
     if not every_steepness:
         return np.asarray(left.argmin(axis=1)[:, None])

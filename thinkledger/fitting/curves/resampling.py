@@ -45,8 +45,8 @@ class Resamples:
 
 
 def resample_problems(shares: Floats, seed: int = 0, draws: int = DRAWS, *, unseen: bool = True) -> Resamples:
-    """Resample a curve from (problems, points) mean scores.
-    Each problem gets one random weight for all budgets.
+    """Resample a curve from (problems, points) mean scores. Each problem gets one random weight for all
+    budgets.
 
     With `unseen`, two pseudo-problems of half weight are added, one right and one wrong, as in
     `intervals.mean_score`. They swap at a random budget, because problems outside the sample may gain or lose
@@ -84,8 +84,8 @@ def linked_scores(shares: Floats) -> Floats:
 
 
 def _links(shares: Floats) -> Ints:
-    """For each point, the index of the nearest point that ran on more problems and
-    shares some with it, or −1.
+    """For each point, the index of the nearest point that ran on more problems and shares some with it, or
+    −1.
     """
     seen = ~np.isnan(shares)
     counts, places = seen.sum(axis=0), np.arange(shares.shape[1])
@@ -112,9 +112,9 @@ def propagate_errors(
 ) -> Resamples:
     """Resample a curve from a source's (points,) scores and errors. A reading error of ±e is drawn uniformly.
 
-    A source does not say how its points' sampling errors go together, so three cases are drawn:
-    independent, which moves single steps most; all alike, which moves the level most; and nested, where
-    a problem once solved stays solved, which moves the overall slope most.
+    A source does not say how its points' sampling errors go together, so three cases are drawn: independent,
+    which moves single steps most; all alike, which moves the level most; and nested, where a problem once
+    solved stays solved, which moves the overall slope most.
     """
     generator = np.random.default_rng(seed)
     shape = (draws, len(scores))

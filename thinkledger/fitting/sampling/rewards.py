@@ -72,8 +72,8 @@ def weighted_vote_at_k(votes: Ints, weights: Floats, ks: Sequence[int]) -> Float
 
 @lru_cache(maxsize=32)
 def _subsets_of(n: int, k: int) -> Floats:
-    """(subsets, n): a row of 0s and 1s for each subset of k samples,
-    or for a seeded draw if there are many.
+    """(subsets, n): a row of 0s and 1s for each subset of k samples, or for a seeded draw if
+    there are many.
     """
     if math.comb(n, k) <= _DRAWS:
         members = np.array(list(itertools.combinations(range(n), k)))

@@ -52,8 +52,8 @@ def _majority(n: int, n_right: int, rivals: tuple[int, ...], ks: tuple[int, ...]
 
 
 def _drawn(n: int, n_right: int, rivals: tuple[int, ...], k: int) -> float:
-    """The chance that the right answer wins a vote of k,
-    estimated by seeded draws where counting would be slow.
+    """The chance that the right answer wins a vote of k, estimated by seeded draws where counting would be
+    slow.
 
     For k = n there is one possible draw, so the result is exact.
     """

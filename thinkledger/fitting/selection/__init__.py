@@ -1,3 +1,3 @@
-"""Choosing among options: the Pareto frontier, the winner's curse, promises, races,
-cascades and deadlines.
+"""Choosing among options: the Pareto frontier, the winner's curse, promises, races, cascades and
+deadlines.
 """

@@ -16,15 +16,15 @@ from thinkledger.schema.arrays import Bools, Floats, Ints
 _MOST_STEPS = 8
 _MOST_CHAINS = 3000
 _MOST_PAIRED = 6
-"""Chains with two steps before the last draw those two from at most this many options,
-spread over the costs.
+"""Chains with two steps before the last draw those two from at most this many options, spread
+over the costs.
 """
 
 
 @dataclass(frozen=True)
 class Stage:
-    """An option as one step of a chain.
-    `scores` and `confidence` are (problems, samples), padded with NaN.
+    """An option as one step of a chain. `scores` and `confidence` are (problems, samples), padded
+    with NaN.
     """
 
     scores: Floats
@@ -66,8 +66,8 @@ class Chains:
 
 
 def follow(chain: Chain, stages: Sequence[Stage]) -> tuple[Floats, Floats]:
-    """A chain's (problems,) expected scores from 0 to 1,
-    and the (steps, problems) chance that each step is tried.
+    """A chain's (problems,) expected scores from 0 to 1, and the (steps, problems) chance that each step is
+    tried.
     """
     last = stages[chain.stages[-1]]
     shares, reach = np.zeros(len(last.costs)), [np.ones(len(last.costs))]
@@ -81,8 +81,8 @@ def follow(chain: Chain, stages: Sequence[Stage]) -> tuple[Floats, Floats]:
 
 
 def confidence_chains(stages: Sequence[Stage]) -> Chains:
-    """The candidate chains that escalate on low confidence:
-    one or two cheaper stages, and then the last stage.
+    """The candidate chains that escalate on low confidence: one or two cheaper stages, and then the last
+    stage.
 
     `stages` must be in order of cost. The thresholds are set so that the steps of one chain each accept the
     same share of their answers. The choice of candidates does not depend on any score.

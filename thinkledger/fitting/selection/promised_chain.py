@@ -42,8 +42,8 @@ class ChainTest:
     groups: Ints | None = None
 
     def z(self, losses: Floats) -> Floats:
-        """The z-score that the mean loss is under the margin,
-        for each row of (…, problems) losses from −1 to 1.
+        """The z-score that the mean loss is under the margin, for each row of (…, problems) losses from −1 to
+        1.
         """
         sizes = group_totals(np.ones(losses.shape[-1]), self.groups)[1]
         units, independent = sizes.sum() ** 2 / (sizes**2).sum(), by_group(losses.T, self.groups).T

@@ -32,8 +32,8 @@ Ending = Literal["clear", "problems", "max-usd"]
 Reason = Literal["beaten", "no-better", "costlier", "over-limit", "under-min-score", "max-usd"]
 
 _LOOKS = 10
-"""A race tests its scores after every round.
-Those repeated looks count as about this many independent tests.
+"""A race tests its scores after every round. Those repeated looks count as about this many
+independent tests.
 """
 _LEAST_STEP = 4
 
@@ -97,8 +97,8 @@ class Budgeting:
     left_usd: float
 
     def cumulative_usd(self, options: Ints, starts: Ints, n_problems: int) -> Floats:
-        """(problems,): the dollars to run the options from their `starts` up to and
-        including each problem.
+        """(problems,): the dollars to run the options from their `starts` up to and including
+        each problem.
         """
         order = np.argsort(self.traces[options])
         each = self.usd_per_problem[options[order], None] * (np.arange(n_problems) >= starts[order, None])

@@ -24,14 +24,14 @@ from thinkledger.schema.limits import DEFAULT_CONFIDENCE
 Finding = Literal["holds", "fails", "undecided"]
 
 NEAR_POINTS = 1
-"""If the user sets no limit, the choice is the cheapest option expected within this
-many points of the best.
+"""If the user sets no limit, the choice is the cheapest option expected within this many points
+of the best.
 """
 SURE_Z = 3.5
 """An option whose z-score is at least this is taken not to have passed by luck."""
 MOST_UNITS = 20_000
-"""Options count as alike if telling them apart needs more problems than this,
-and over ten times those at hand.
+"""Options count as alike if telling them apart needs more problems than this, and over ten times those at
+hand.
 """
 _NORMAL = NormalDist()
 
@@ -179,8 +179,8 @@ def needed_z(confidence: float, n_tests: float = 1) -> float:
 
 
 def lead_needed_z(n_options: int) -> float:
-    """The z-score needed to say at 95% that one option beats another,
-    when they were picked from `n_options`.
+    """The z-score needed to say at 95% that one option beats another, when they were picked from
+    `n_options`.
     """
     return needed_z(97.5, max(n_options, 2))
 

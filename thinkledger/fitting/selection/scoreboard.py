@@ -1,5 +1,5 @@
-"""The options' scores and their errors, as the few arrays that a choice needs.
-The report's page gets them too.
+"""The options' scores and their errors, as the few arrays that a choice needs. The report's page gets them
+too.
 """
 
 from collections.abc import Sequence
@@ -22,8 +22,8 @@ class Scoreboard:
     """What to take off `score` before ranking an option that lacks many of the problems."""
     worst: Floats
     best: Floats
-    """`best` is the score if all unscored and unfinished attempts were right,
-    and `worst` if all were wrong.
+    """`best` is the score if all unscored and unfinished attempts were right, and `worst` if all
+    were wrong.
     """
     is_short: Bools
     """Whether the option lacks some of the common problems."""
@@ -109,8 +109,8 @@ def published_scores(scores: Floats, standard_errors: Floats) -> Scoreboard:
 
 
 def joined(boards: Sequence[Scoreboard]) -> Scoreboard:
-    """One scoreboard with the options of all the boards.
-    Errors are independent from one board to the next.
+    """One scoreboard with the options of all the boards. Errors are independent from one board to
+    the next.
     """
     if len(boards) == 1:
         return boards[0]

@@ -50,8 +50,8 @@ class Contest:
         return expected
 
     def _leaders_worth(self, order: Ints) -> Floats:
-        """(2, leaders): the leaders' observed and corrected scores.
-        Most arrays inside are (draws, fields).
+        """(2, leaders): the leaders' observed and corrected scores. Most arrays inside are
+        (draws, fields).
         """
         scores, errors = self._scores[order], self._errors[:, order]
         leaders = np.array(rising(range(len(order)), scores.tolist()))
@@ -115,8 +115,8 @@ def _closeness(scores: Floats, errors: Floats, leaders: Ints, sizes: Ints) -> Fl
 
 
 def _draw_errors(board: Scoreboard, rng: np.random.Generator) -> Floats:
-    """(draws, options) random errors, in points.
-    Each problem gets one normal weight, shared by all options.
+    """(draws, options) random errors, in points. Each problem gets one normal weight, shared by
+    all options.
     """
     # Three right out of three has no spread, but is no more certain than one problem more would make it.
     unseen = np.where(board.errors.any(axis=1), 0, 100 / (board.units + 2))

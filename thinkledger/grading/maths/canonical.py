@@ -100,8 +100,8 @@ def _named_value(left: str, value: Structure) -> Structure | None:
 
 
 def agreeing_forms(answer: Reading, gold: Reading) -> Iterator[tuple[Structure, Structure]]:
-    """Yield the pairs of meanings that agree.
-    One side always keeps its plain reading, or `50%` would equal `0.5%`.
+    """Yield the pairs of meanings that agree. One side always keeps its plain reading, or `50%` would equal
+    `0.5%`.
     """
     pairs = [(form, gold.form) for form in (answer.form, *answer.others)]
     pairs += [(answer.form, form) for form in gold.others]

@@ -37,8 +37,8 @@ class TooComplexError(Exception):
 
 
 class Node(NamedTuple):
-    """A node of an expression's tree.
-    `number`, `symbol` and `constant` have a `text`; the rest have `operands`.
+    """A node of an expression's tree. `number`, `symbol` and `constant` have a `text`; the rest have
+    `operands`.
     """
 
     operator: str
@@ -215,8 +215,8 @@ class _Parser:
         return Node(_BRACKET_FUNCTIONS[opening], (node,)) if opening in _BRACKET_FUNCTIONS else node
 
     def _argument(self) -> Node:
-        """Parse a command's argument as TeX does:
-        a group or else one character, so that `\\frac43` is 4/3.
+        """Parse a command's argument as TeX does: a group or else one character, so that
+        `\\frac43` is 4/3.
         """
         if self._peek().isdigit() and _is_number(self._peek()):
             digits = self._take()
@@ -251,8 +251,8 @@ class _Parser:
         return Node("power", (node, exponent)) if exponent else node
 
     def _operand(self) -> Node:
-        """Parse a function's operand, up to the next function:
-        in `\\sin 2x \\cos x` the sine applies to 2x.
+        """Parse a function's operand, up to the next function: in `\\sin 2x \\cos x` the sine
+        applies to 2x.
         """
         if self._peek() in ("(", "{", "["):
             return self._atom()

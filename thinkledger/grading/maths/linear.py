@@ -1,5 +1,5 @@
-"""Finding the zero of an expression that is linear in one variable,
-to solve inequalities such as `-x > -4`.
+"""Finding the zero of an expression that is linear in one variable, to solve inequalities such as
+`-x > -4`.
 """
 
 from typing import NamedTuple

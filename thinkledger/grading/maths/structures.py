@@ -124,8 +124,8 @@ def _valued(tree: Node) -> Structure:
 
 
 def _split(text: str, pattern: re.Pattern[str]) -> list[str]:
-    """Split the text at separators outside all brackets.
-    The result keeps the separators between the pieces.
+    """Split the text at separators outside all brackets. The result keeps the separators between
+    the pieces.
     """
     pieces, start, depth = [], 0, 0
     for found in pattern.finditer(text):

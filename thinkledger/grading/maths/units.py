@@ -43,8 +43,8 @@ _MOST_UNIT_WORDS = 8
 
 
 def split_unit(text: str, *, letters: bool = False) -> tuple[str, str | None]:
-    """The quantity, and its unit if that is one we know.
-    With `letters`, the `m` of `5 m` counts as a unit.
+    """The quantity, and its unit if that is one we know. With `letters`, the `m` of `5 m` counts
+    as a unit.
     """
     if based := _BASE.fullmatch(text):
         base = based[3] or based[4]
@@ -87,8 +87,8 @@ def number_in_words(text: str) -> str | None:
 
 
 def _split_tail(text: str, letters: bool) -> tuple[str, str]:
-    """Split the text into a quantity and a tail:
-    the longest ending of words whose first cannot be mathematics.
+    """Split the text into a quantity and a tail: the longest ending of words whose first cannot be
+    mathematics.
     """
     end = best = len(text)
     for _ in range(_MOST_UNIT_WORDS):

@@ -156,8 +156,8 @@ class _Evaluation:
 
 
 def _is_ordinary(number: Number) -> bool:
-    """Whether a number is of moderate size.
-    Beside a very large or very small one, a real difference can hide past the last digit.
+    """Whether a number is of moderate size. Beside a very large or very small one, a real difference can hide
+    past the last digit.
     """
     if isinstance(number, Fraction):
         return _bits(number) <= _ORDINARY_BITS

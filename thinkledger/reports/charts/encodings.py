@@ -35,8 +35,8 @@ def layer(name: str) -> alt.Chart:
 
 
 def assemble(layers: Sequence[alt.Chart], height: float, **datasets: list[Row]) -> alt.LayerChart:
-    """Combine the layers and their rows into a chart.
-    Layers without rows are left out, or each would add an empty legend.
+    """Combine the layers and their rows into a chart. Layers without rows are left out, or each would add an
+    empty legend.
     """
     chart = alt.LayerChart(height=height)
     # Set afterwards: the constructor would copy every layer twice.
@@ -46,8 +46,8 @@ def assemble(layers: Sequence[alt.Chart], height: float, **datasets: list[Row]) 
 
 
 def _compact(row: Row) -> Row:
-    """The row without its Nones, and with floats cut to six digits.
-    No chart shows more, and it halves the size.
+    """The row without its Nones, and with floats cut to six digits. No chart shows more, and it halves the
+    size.
     """
     known = {key: value for key, value in row.items() if value is not None}
     return {key: float(f"{value:.6g}") if isinstance(value, float) else value for key, value in known.items()}

@@ -44,8 +44,8 @@ class Tag:
     """The distance from the point to the name, in pixels."""
     model: str | None = None
     is_small: bool = False
-    """Whether it is a small word for one point.
-    It is placed after all names, right beside its point or not at all.
+    """Whether it is a small word for one point. It is placed after all names, right beside its point or not
+    at all.
     """
 
     @cached_property
@@ -198,8 +198,8 @@ def _ink(spots: Floats, tag: Tag) -> Floats:
 
 
 def _running_totals(ink: Floats, widths: Floats, height: float) -> Floats:
-    """(widths, columns, rows): a summed-area table of the ink,
-    so that the ink in a box takes four look-ups.
+    """(widths, columns, rows): a summed-area table of the ink, so that the ink in a box takes
+    four look-ups.
     """
     totals = np.zeros((len(widths), *(int(side // _CELL_PIXELS) + 2 for side in (widths.max(), height))))
     for own, width in zip(totals, widths, strict=True):

@@ -56,8 +56,8 @@ def _settings(scope: Scope, attempts: RunAttempts) -> Iterator[_Setting]:
 
 
 def _figure(benchmark: str, settings: Sequence[_Setting]) -> Figure:
-    """A heatmap of what each call costs at each setting, in dollars or,
-    if some call has no price, in tokens.
+    """A heatmap of what each call costs at each setting, in dollars or, if some call has no
+    price, in tokens.
     """
     priced = all(
         call.usd is not None for one in settings for attempt in one.attempts for call in attempt.calls
@@ -94,8 +94,8 @@ def _figure(benchmark: str, settings: Sequence[_Setting]) -> Figure:
 
 
 def _cells(setting: _Setting, priced: bool) -> Iterator[Cell]:
-    """The setting's mean cost for each call.
-    Each problem weighs the same, so the cells add up to its cost.
+    """The setting's mean cost for each call. Each problem weighs the same, so the cells add up to
+    its cost.
     """
     n_samples = Counter(attempt.problem_id for attempt in setting.attempts)
     made: dict[tuple[str, str], list[tuple[Call, float]]] = {}

@@ -89,8 +89,8 @@ def curve_panels(scope: Scope) -> list[Panel]:
 
 
 def _varied_first(panels: Sequence[Panel]) -> list[Panel]:
-    """Order the panels with long curves first.
-    Benchmarks, sources and proxies take turns, so that none fills the opening charts.
+    """Order the panels with long curves first. Benchmarks, sources and proxies take turns, so that none fills
+    the opening charts.
     """
     longest = sorted(panels, key=lambda panel: -_length(panel.series))
     measured = [panel for panel in longest if panel.series[0].measured]
@@ -113,8 +113,8 @@ def _varied_first(panels: Sequence[Panel]) -> list[Panel]:
 
 
 def _is_single(panel: Panel) -> bool:
-    """Whether the panel has just one budget,
-    and no recorded tokens or dollars from which to replay others.
+    """Whether the panel has just one budget, and no recorded tokens or dollars from which to
+    replay others.
     """
     first = panel.series[0].points[0]
     return _length(panel.series) == 1 and not (
@@ -131,8 +131,8 @@ def _length(panel: Sequence[Series]) -> int:
 
 
 def is_labelled(scope: Scope, series: Series) -> bool:
-    """Whether the series needs an axis of labels:
-    it has no numeric budget, stored, replayed or from its use.
+    """Whether the series needs an axis of labels: it has no numeric budget, stored, replayed or
+    from its use.
     """
     return not numeric_points(series) and not scope.read(series).data.points
 
@@ -190,8 +190,8 @@ def _shared_words(scope: Scope, panel: Sequence[Series]) -> str:
 
 
 def merged_notices(notices: Sequence[Sequence[Notice]], labels: Sequence[str]) -> tuple[Notice, ...]:
-    """The warnings of all the lines, with one of each code first.
-    One that is about only some lines names them.
+    """The warnings of all the lines, with one of each code first. One that is about only some lines names
+    them.
     """
     owners: dict[Notice, list[str]] = {}
     for own, label in zip(notices, labels, strict=True):

@@ -56,8 +56,8 @@ def disagreements_on(
 def _of_setting(
     scope: Scope, attempts: RunAttempts, budget: Budget, scores_by_turn: dict[str, list[float]]
 ) -> Disagreements:
-    """One setting's disagreements. Turns at which other settings do best come first:
-    they tell most about it.
+    """One setting's disagreements. Turns at which other settings do best come first: they tell
+    most about it.
     """
     run, outcomes = attempts.run, attempts.at(budget)
     lost = outcomes.present & (outcomes.score == 0)

@@ -119,8 +119,8 @@ def _fit_row(result: SeriesFit, fit: FormFit) -> tuple[str | SortedNumber, ...]:
 
 
 def findings_table(scope: Scope) -> ReportTable:
-    """A table of the study's findings.
-    They compare models, so it is empty if the report has any filter but a benchmark.
+    """A table of the study's findings. They compare models, so it is empty if the report has any filter but a
+    benchmark.
     """
     narrowed = replace(scope.filters, benchmark=None) != EVERYTHING
     checks = Rows([]) if narrowed else check_findings(scope.ledger, benchmark=scope.filters.benchmark)

@@ -161,8 +161,8 @@ def _with_evidence(scope: Scope, answers: Sequence[Answer], own: Sequence[Galler
 
 
 def _galleries(scope: Scope, kind: Kind) -> Iterator[tuple[bool, Gallery]]:
-    """The kind's galleries, each with whether it goes under its benchmark's answer as
-    the user's own evidence.
+    """The kind's galleries, each with whether it goes under its benchmark's answer as the user's own
+    evidence.
     """
     figures = tuple(islice(_figures(scope, kind), kind.most))
     homes = grouped(figures, lambda one: one.benchmark if kind.leads and "measured" in one.basis else None)

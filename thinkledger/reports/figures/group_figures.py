@@ -66,8 +66,8 @@ def group_figures(scope: Scope) -> Iterator[Figure]:
 
 
 def _figure(scope: Scope, benchmark: str, advice: Recommendation) -> Figure:
-    """A heatmap of groups by options:
-    the one setting for all, the baseline, each group's choice and the best others.
+    """A heatmap of groups by options: the one setting for all, the baseline, each group's choice and the best
+    others.
     """
     options, decision = scope.candidates(benchmark).options, scope.decision(benchmark)
     places = {_identity(one): index for index, one in enumerate(options)}

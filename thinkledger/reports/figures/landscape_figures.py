@@ -84,8 +84,8 @@ def _ranking_warnings(points: Sequence[Point], contamination: str | None) -> Ite
 
 
 def _standing(scope: Scope) -> list[Point]:
-    """The points that may be ranked. pass@k is left out,
-    because it needs a verifier that knows the answer.
+    """The points that may be ranked. pass@k is left out, because it needs a verifier that knows
+    the answer.
     """
     places = {benchmark: place for place, benchmark in enumerate(scope.benchmarks)}
     return sorted(
@@ -119,8 +119,8 @@ def _ranked_rows(entries: Sequence[Sequence[Point]], mixed: bool) -> tuple[Line,
 
 
 def size_figures(scope: Scope) -> Iterator[Figure]:
-    """Figures of score against model size,
-    each for one source and the setting that most of its models share.
+    """Figures of score against model size, each for one source and the setting that most of its
+    models share.
     """
     sized = [
         point
@@ -213,8 +213,8 @@ def sensitivity_figures(scope: Scope) -> Iterator[Figure]:
 
 
 def _row_name(point: Point) -> str:
-    """The heatmap row of a point. pass@k gets a row of its own,
-    because it needs a verifier and a vote does not.
+    """The heatmap row of a point. pass@k gets a row of its own, because it needs a verifier and a vote does
+    not.
     """
     marks = {"measured": point.measured, "pass@k": needs_verifier(point)}
     listed = ", ".join(mark for mark, holds in marks.items() if holds)

@@ -11,8 +11,8 @@ from thinkledger.reports.figures.shapes import Line, Span
 def leading_spans(lines: Sequence[Line], *, unused_allowed: bool = False) -> tuple[Span, ...]:
     """The ranges of x over which one line, as drawn, is the highest. Where the highest are tied, none leads.
 
-    Only the range that all lines cover counts. With `unused_allowed`, as under a deadline, a line counts
-    from its first point on, and keeps its last score past its end.
+    Only the range that all lines cover counts. With `unused_allowed`, as under a deadline, a line counts from
+    its first point on, and keeps its last score past its end.
     """
     logs = [np.log([float(mark.x) for mark in line.marks]) for line in lines]
     scores = [[mark.y for mark in line.marks] for line in lines]

@@ -181,8 +181,8 @@ def run_words(run: Run, among: Sequence[RunAttempts]) -> str:
 
 
 def run_key(run: Run, among: Sequence[RunAttempts]) -> str:
-    """The key of a run's figure. Runs are never pooled, so if two would share a key,
-    it gets the run's name.
+    """The key of a run's figure. Runs are never pooled, so if two would share a key, it gets the
+    run's name.
     """
 
     def plain(one: Run) -> str:

@@ -32,8 +32,8 @@ class ModelStop:
         return Callout("stop", self.label, self.cost, self.score) if self.cost else None
 
     def seen_from(self, option: Option, axis: Axis) -> str:
-        """A sentence that relates the stop to the chosen option,
-        so that the two never read as rival advice.
+        """A sentence that relates the stop to the chosen option, so that the two never read as
+        rival advice.
         """
         if self.place is None:
             return self.sentence

@@ -84,8 +84,8 @@ def gather_problem_sets(scope: Scope) -> dict[str, list[ProblemSet]]:
 
 
 def _layouts(scope: Scope, runs: Sequence[_Run]) -> Iterator[tuple[str, list[tuple[str, _Run, Budget]]]]:
-    """Yield each grid's title and columns:
-    each run across its budgets, then all runs side by side, weakest first.
+    """Yield each grid's title and columns: each run across its budgets, then all runs side by side, weakest
+    first.
     """
     swept = [run for run in runs if len(run.attempts.curve_budgets) > 1 or len(runs) == 1]
     for run in swept:
@@ -217,8 +217,8 @@ def _sample(scope: Scope, run: _Run, index: int, slot: int) -> dict[str, Any]:
 
 
 def _reply(attempt: Attempt, trace: str) -> dict[str, Any]:
-    """An attempt's texts for the page.
-    Its response is the first `shared` characters of `trace`, then `rest`.
+    """An attempt's texts for the page. Its response is the first `shared` characters of `trace`,
+    then `rest`.
     """
     reasoning, conclusion = _parts(attempt)
     shared = len(commonprefix([trace, reasoning]))  # noqa: RUF071

@@ -19,8 +19,8 @@ def shortened(text: str | None, most: int) -> str:
 
 
 def message_text(message: Mapping[str, Any]) -> str:
-    """The text of a message in OpenAI's chat form.
-    A part that is not text, such as an image, is only named.
+    """The text of a message in OpenAI's chat form. A part that is not text, such as an image, is
+    only named.
     """
     content = message.get("content") or message.get("refusal") or ""
     if isinstance(content, str):

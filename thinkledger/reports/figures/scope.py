@@ -58,8 +58,8 @@ def flag_words(flags: dict[str, object]) -> list[str]:
 
 
 class Scope:
-    """The points, series and runs of one report.
-    In every list, what was measured comes before what was published.
+    """The points, series and runs of one report. In every list, what was measured comes before what was
+    published.
     """
 
     def __init__(
@@ -162,8 +162,8 @@ class Scope:
 
     @cached_property
     def runs(self) -> list[RunAttempts]:
-        """The runs, with sweeps before runs of one or two budgets.
-        Benchmarks take turns, each with its best first.
+        """The runs, with sweeps before runs of one or two budgets. Benchmarks take turns, each with its best
+        first.
         """
         best = self.best_scores
         runs = [load_outcomes(self.ledger, run.id) for run in list_runs(self.ledger) if run.id in best]
@@ -173,8 +173,8 @@ class Scope:
 
     @cached_property
     def whole_runs(self) -> list[RunAttempts]:
-        """The runs without those that left a race early.
-        A chart of their few problems alone would mislead.
+        """The runs without those that left a race early. A chart of their few problems alone
+        would mislead.
         """
         return [one for one in self.runs if not self.was_dropped(one.run.id, one.full_budget)]
 
@@ -189,8 +189,8 @@ class Scope:
 
     @cached_property
     def sound_series(self) -> list[Series]:
-        """The series without the points that no summary uses:
-        disputed ones, and those with an unenforced budget.
+        """The series without the points that no summary uses: disputed ones, and those with an unenforced
+        budget.
         """
         return group_series(usable_for("advice", (point for one in self.series for point in one.points)))
 
@@ -225,8 +225,8 @@ class Scope:
         return self._candidates[benchmark]
 
     def limits_on(self, benchmark: str) -> Limits:
-        """The limits for one benchmark,
-        without any baseline setting or excluded model that it does not have.
+        """The limits for one benchmark, without any baseline setting or excluded model that it
+        does not have.
         """
         models = {point.model for point in self.benchmarks[benchmark]}
         return replace(
@@ -253,8 +253,8 @@ class Scope:
         )
 
     def _benchmarks_that_take(self, takes: Callable[[str], bool]) -> list[str]:
-        """The benchmarks for which `takes` is true.
-        A flag need suit only one; if it suits none, the first error is raised.
+        """The benchmarks for which `takes` is true. A flag need suit only one; if it suits none, the first
+        error is raised.
         """
         taking, refusals = [], []
         for benchmark in self.benchmarks:
@@ -278,8 +278,8 @@ class Scope:
         return self._advice[benchmark]
 
     def decision(self, benchmark: str) -> Decision:
-        """The decision on a benchmark.
-        With groups, it is the one setting for all, and must be promised in each.
+        """The decision on a benchmark. With groups, it is the one setting for all, and must be promised in
+        each.
         """
         candidates = self.candidates(benchmark)
         decision = decide(candidates, self.limits_on(benchmark))
@@ -310,8 +310,8 @@ class Scope:
 
 
 def _without_prompt(candidate: Candidate) -> Candidate:
-    """The candidate, described by its run's name if the words that tell it from the
-    others quote its prompt.
+    """The candidate, described by its run's name if the words that tell it from the others quote
+    its prompt.
     """
     option = candidate.option
     if not any('"' in phrase for phrase in option.differences):

@@ -10,8 +10,8 @@ Basis = Literal["measured", "published", "digitised", "derived", "scenario"]
 Stroke = Literal["solid", "dashed", "dotted", "none"]
 
 GRAVE_WARNINGS = ("disputed", "mixed-conditions", "budget-not-enforced", "derived-budget")
-"""Codes of the warnings without which a chart would be misread.
-They come first, and a saved chart states one.
+"""Codes of the warnings without which a chart would be misread. They come first, and a saved chart states
+one.
 """
 
 
@@ -104,16 +104,16 @@ class Lines:
     lines: tuple[Line, ...]
     spans: tuple[Span, ...] = ()
     callouts: tuple[Callout, ...] | None = None
-    """The marked options, or None on a chart that never has any.
-    The page replaces them when a limit changes.
+    """The marked options, or None on a chart that never has any. The page replaces them when a
+    limit changes.
     """
     reach: tuple[Mark, ...] = ()
     """Other places to which a callout may move. The axes are wide enough for these too."""
     faded: tuple[str, ...] = ()
     """The models that the reader has left out, which are drawn faded."""
     most_with_intervals: int = 6
-    """With more lines than this, only the first has its intervals drawn,
-    since all of them would hide the lines.
+    """With more lines than this, only the first has its intervals drawn, since all of them would hide the
+    lines.
     """
 
     @property
@@ -191,8 +191,8 @@ Plot = Lines | Ranking | Heatmap | Shares | Tiers
 @dataclass(frozen=True)
 class Figure:
     key: str
-    """What tells it from other figures of its kind.
-    Its name comes from this, so it stays when the title changes.
+    """What tells it from other figures of its kind. Its name comes from this, so it stays when the title
+    changes.
     """
     title: str
     """A sentence that states what it shows."""
@@ -203,8 +203,8 @@ class Figure:
     caption: str = ""
     warnings: tuple[Notice, ...] = ()
     name: str = ""
-    """The name that `plot` takes, such as `curves/aime-2024-tokens`.
-    It is set when the figures are gathered.
+    """The name that `plot` takes, such as `curves/aime-2024-tokens`. It is set when the figures
+    are gathered.
     """
     command: str = ""
     """The `plot` command that saves this figure, without its output file."""

@@ -31,8 +31,8 @@ from thinkledger.schema.point_records import Series
 Slope = Literal["marginal_utility", "elasticity"]
 
 _MOST_PEAK_RATIO = 1.25
-"""A fit's peak slope may be at most this many times the steepest step's.
-A step is a mean over its range, so it is lower.
+"""A fit's peak slope may be at most this many times the steepest step's. A step is a mean over its range, so
+it is lower.
 """
 _LEFT_OUT = "A fit or its band is left out where it has a peak that the steps lack, or would dwarf them."
 
@@ -80,8 +80,8 @@ def _slope_figures(scope: Scope, slope: Slope) -> Iterator[Figure]:
 
 
 def _without_false_peak(line: Line) -> Line:
-    """The line without its fit if the fit has a peak that the steps do not show at
-    about that place and height.
+    """The line without its fit if the fit has a peak that the steps do not show at about that place and
+    height.
 
     A form that bends sharply between two budgets has a peak in its slope where nothing was measured.
     """

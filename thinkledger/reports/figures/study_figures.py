@@ -105,8 +105,8 @@ def _overlap(series: Sequence[Series]) -> bool:
 
 
 def smaller_model_figures(scope: Scope) -> Iterator[Figure]:
-    """A figure for each two neighbours in size within a family.
-    Those where the smaller leads most come first.
+    """A figure for each two neighbours in size within a family. Those where the smaller leads most come
+    first.
     """
     found = []
     for setting, cohort in _cohorts(scope, "model").items():

@@ -25,8 +25,8 @@ def place_words(mark: Mark, unit: str | None) -> str:
 
 
 def course(marks: Sequence[Mark], unit: str | None, axis: Axis | None = None) -> str:
-    """Words for how the score goes from the first mark to the highest or,
-    if the first is highest, to the last.
+    """Words for how the score goes from the first mark to the highest or, if the first is highest, to the
+    last.
     """
     first, peak = marks[0], max(marks, key=lambda mark: mark.y)
     end = marks[-1] if peak is first else peak

@@ -138,8 +138,8 @@ class AppEngine:
             raise ThinkledgerError(f"--app {self._settings.app}: {error}. Mend the app or its name.")
 
     async def _complete(self, request: ChatRequest) -> ChatCompletion | None:
-        """Run one attempt on a free copy of the app.
-        Returns None if the sweep began to stop before its turn.
+        """Run one attempt on a free copy of the app. Returns None if the sweep began to stop
+        before its turn.
         """
         key = await self._free_keys.get()
         try:
@@ -210,8 +210,8 @@ def problem_for_app(problem: Problem) -> dict[str, Any]:
 
 
 def app_environment(spec: EngineSpec, address: str, key: str) -> dict[str, str]:
-    """The app's environment: ours, with the gateway's address,
-    and the gateway's key in place of real ones.
+    """The app's environment: ours, with the gateway's address, and the gateway's key in place of
+    real ones.
     """
     real_keys = secrets_of(spec)
     environment = {
@@ -269,16 +269,16 @@ def _completion(answer: AppAnswer, log: CallLog, seconds: float) -> ChatCompleti
 
 
 def _total(calls: Sequence[Call], name: str) -> Any:
-    """The sum of a field over the calls, or None if any call lacks it:
-    a partial sum would pass for the whole.
+    """The sum of a field over the calls, or None if any call lacks it: a partial sum would pass for the
+    whole.
     """
     amounts = [getattr(call, name) for call in calls]
     return None if None in amounts else sum(amounts)
 
 
 def _total_of_known(calls: Sequence[Call], name: str) -> int | None:
-    """The sum over the calls that report a count, for one that services leave out when it is 0.
-    None if none does.
+    """The sum over the calls that report a count, for one that services leave out when it is 0. None if none
+    does.
     """
     amounts = [amount for call in calls if (amount := getattr(call, name)) is not None]
     return sum(amounts) if amounts else None

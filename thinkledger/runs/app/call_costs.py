@@ -20,8 +20,8 @@ class Reservation(NamedTuple):
     model: str
     usd: float = 0
     added_cap: int | None = None
-    """The cap in tokens to add to a call that has none,
-    if the spending limit cannot cover the longest reply.
+    """The cap in tokens to add to a call that has none, if the spending limit cannot cover the
+    longest reply.
     """
 
 
@@ -67,8 +67,8 @@ class CallCosts:
             await asyncio.sleep(_POLL_SECONDS)
 
     def settle(self, reservation: Reservation, used: Metered) -> float | None:
-        """Record and return a call's dollars.
-        If they are unknown, return None and count the whole reservation.
+        """Record and return a call's dollars. If they are unknown, return None and count the whole
+        reservation.
         """
         usd = used.usd
         if usd is None and used.prompt_tokens is not None and used.output_tokens is not None:

@@ -38,8 +38,8 @@ class Stopwatch:
 class CallLog:
     def __init__(self, request: ChatRequest | None) -> None:
         self.request = request
-        """The attempt's request, or None while the app is loading.
-        Calls made then pass unchanged, and belong to no attempt.
+        """The attempt's request, or None while the app is loading. Calls made then pass unchanged, and belong
+        to no attempt.
         """
         self.calls: list[Call] = []
         self.last_swept: Metered | None = None
@@ -48,8 +48,8 @@ class CallLog:
         self.n_steps = 0
         """The calls that have begun, less those that the service failed on."""
         self.outages: dict[int, str] = {}
-        """The service's error for each request that failed and has not succeeded since,
-        by the request's hash.
+        """The service's error for each request that failed and has not succeeded since, by the request's
+        hash.
         """
         self.in_calls = Stopwatch()
         self.waiting_for_money = Stopwatch()

@@ -218,8 +218,8 @@ def _error_in(relayed: Relayed) -> str:
 
 
 def _check_option_was_taken(relayed: Relayed, fields: Fields) -> None:
-    """Raise if the service refused a field that the sweep set,
-    since the attempt then says nothing of the app.
+    """Raise if the service refused a field that the sweep set, since the attempt then says nothing of the
+    app.
     """
     said = _error_in(relayed)
     is_about_the_prompt = re.search("context|too long", said, re.IGNORECASE)

@@ -89,8 +89,8 @@ class Relay:
 async def _relay_stream(
     request: web.Request, reply: httpx2.Response, stream: web.StreamResponse, hides_usage: bool
 ) -> Relayed:
-    """Pass a stream on to the app. It is read to the end even if the app stops listening,
-    because the token counts come last.
+    """Pass a stream on to the app. It is read to the end even if the app stops listening, because the token
+    counts come last.
     """
     documents: list[dict[str, Any]] = []
 

@@ -34,8 +34,8 @@ class _Draws:
 
 
 def arithmetic_problems(count: int, levels: Sequence[int], seed: int) -> list[Problem]:
-    """`count` problems, cycling through `levels`.
-    Each depends only on its id and the seed, so a sweep can grow.
+    """`count` problems, cycling through `levels`. Each depends only on its id and the seed, so a sweep can
+    grow.
     """
     return [_problem(levels[index % len(levels)], index // len(levels), seed) for index in range(count)]
 

@@ -66,8 +66,8 @@ class ChatReader:
     """
 
     def __init__(self, folder: Path | None, tools: tuple[dict[str, Any], ...] = ()) -> None:
-        """Image paths are relative to `folder`.
-        `tools` are the default for every record that defines none.
+        """Image paths are relative to `folder`. `tools` are the default for every record that
+        defines none.
         """
         self._folder, self._tools = folder, tools
         self._read: dict[tuple[str, bytes], Any] = {}

@@ -16,8 +16,8 @@ from thinkledger.schema.scorer_table import ScorerKind
 def with_options(
     problems: Sequence[Problem], options: Mapping[str, Options], table: Table, scorer: ScorerKind
 ) -> list[Problem]:
-    """The problems with their options added to the question, and a letter as gold.
-    `options` is by problem id.
+    """The problems with their options added to the question, and a letter as gold. `options` is by problem
+    id.
     """
     asked = [(problem, options[problem.id]) for problem in problems if problem.id in options]
     found = {rule: [find(one.gold or "", own) for one, own in asked] for rule, find in _RULES.items()}

@@ -22,8 +22,8 @@ from thinkledger.schema.wording import counted, some_names
 Turns = Literal["last", "all"]
 
 _LONGEST_QUESTION = 1_000
-"""A turn that follows a tool's result keeps this many characters of the question.
-Many such turns repeat one question of the user's.
+"""A turn that follows a tool's result keeps this many characters of the question. Many such turns repeat one
+question of the user's.
 """
 _NO_TOOLS = "the reply calls a tool, and the record does not define the tools"
 _UNREADABLE = "the request cannot be sent again"
@@ -31,8 +31,8 @@ _UNREADABLE = "the request cannot be sent again"
 
 @dataclass
 class Recording:
-    """One record of a log. The problem's `messages` include the replies,
-    and its `group` is the one that the record states.
+    """One record of a log. The problem's `messages` include the replies, and its `group` is the one that the
+    record states.
     """
 
     line: int
@@ -82,8 +82,8 @@ class Conversations:
         self._recordings.append(recording)
 
     def read_log(self, log: CallLog) -> list[Problem]:
-        """The problems in a log of calls.
-        A faulty record is left out, since nobody can mend a tracing tool's log.
+        """The problems in a log of calls. A faulty record is left out, since nobody can mend a tracing tool's
+        log.
         """
         lines: dict[str, int] = {}
         n_others = 0
@@ -262,16 +262,16 @@ def _groups(recordings: Sequence[Recording]) -> list[str | None]:
 
 
 def _own_replies(recording: Recording) -> list[int]:
-    """The positions of the record's new replies:
-    those that are not in the earlier record that it continues.
+    """The positions of the record's new replies: those that are not in the earlier record that it
+    continues.
     """
     n_known = len(_replies(recording.earlier.problem.messages)) if recording.earlier else 0
     return [at for at in _replies(recording.problem.messages)[n_known:] if at not in recording.skipped]
 
 
 def _turns(whole: Problem, positions: Sequence[int]) -> Iterator[Problem]:
-    """A problem for the reply at each position.
-    The last has the record's id, and earlier ones `ID/1`, `ID/2`.
+    """A problem for the reply at each position. The last has the record's id, and earlier ones `ID/1`,
+    `ID/2`.
     """
     numbers = {at: number for number, at in enumerate(_replies(whole.messages), start=1)}
     for at in positions:

@@ -69,24 +69,24 @@ def find_published(name: str) -> Published | None:
 
 
 def recognise(problems: Sequence[Problem]) -> str | None:
-    """The benchmark's name if these problems are exactly a published set,
-    whole and not reworded. Else None.
+    """The benchmark's name if these problems are exactly a published set, whole and not reworded.
+    Else None.
     """
     own = fingerprint(problems)
     return next((known.benchmark for known in PUBLISHED.values() if known.fingerprint == own), None)
 
 
 def fingerprint(problems: Sequence[Problem]) -> str:
-    """A hash of the problems. It ignores order, spacing, punctuation and leading zeros,
-    which vary among copies.
+    """A hash of the problems. It ignores order, spacing, punctuation and leading zeros, which vary among
+    copies.
     """
     texts = (f"{problem.question}{(problem.gold or '').lstrip('0')}" for problem in problems)
     return content_hash(sorted(re.sub("[^A-Za-z0-9]+", "", text) for text in texts))[:16]
 
 
 def download_problems(dataset: Published) -> list[Problem]:
-    """Download a data set through Hugging Face's cache, so HF_HOME, HF_TOKEN,
-    HF_ENDPOINT and HF_HUB_OFFLINE apply.
+    """Download a data set through Hugging Face's cache, so HF_HOME, HF_TOKEN, HF_ENDPOINT and HF_HUB_OFFLINE
+    apply.
     """
     problems: list[Problem] = []
     for file in dataset.files:

@@ -50,8 +50,8 @@ def read_problems(
 
 
 def _folder_of(source: RowSource) -> Path | None:
-    """The folder that the source's images may be in, if any.
-    For rows from a program, it is the working directory.
+    """The folder that the source's images may be in, if any. For rows from a program, it is the working
+    directory.
     """
     if not isinstance(source, str | os.PathLike):
         return Path.cwd()

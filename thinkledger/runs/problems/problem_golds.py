@@ -55,8 +55,8 @@ def gold_of_reply(reply: Mapping[str, Any], scorer: ScorerKind) -> str | None:
 def _gold(cell: Any, scorer: ScorerKind) -> str | None:
     """The gold in a cell, or None if it is empty and the scorer needs none.
 
-    Only the `auto` scorer cuts a worked solution to its last box,
-    and takes a dash or `n/a` for a missing value.
+    Only the `auto` scorer cuts a worked solution to its last box, and takes a dash or `n/a` for a missing
+    value.
     """
     written = cell_text(cell)
     # JSON stays whole under any scorer, for a later `regrade --scorer json`.

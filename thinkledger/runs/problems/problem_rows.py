@@ -115,8 +115,8 @@ class ProblemRows:
             ) from error
 
     def _problem(self, line: int, record: dict[str, Any], cells: Mapping[str, Any]) -> Problem | None:
-        """The row's problem. None if the row is left out,
-        or is a recording and so goes to the conversations.
+        """The row's problem. None if the row is left out, or is a recording and so goes to the
+        conversations.
         """
         problem_id = _text(cells.get("id")) or str(len(self._lines))
         if self._lines.setdefault(problem_id, line) != line:
@@ -209,8 +209,8 @@ class ProblemRows:
     def _columns(
         self, record: Mapping[str, Any], prompt: str, problem: Problem, is_recorded: bool
     ) -> dict[str, Any]:
-        """The row's cells to store, without large ones that the problem already holds
-        and every turn would repeat.
+        """The row's cells to store, without large ones that the problem already holds and every turn would
+        repeat.
         """
         held = ["tools"] if problem.tools else []
         if not isinstance(record.get(self._headers.get("image", "")), str):
@@ -291,8 +291,8 @@ class ProblemRows:
         return found
 
     def _without_lone_group(self, problems: list[Problem]) -> list[Problem]:
-        """Drop a `group` that every row shares:
-        it names the data set, as in ACPBench, and not a conversation.
+        """Drop a `group` that every row shares: it names the data set, as in ACPBench, and not a
+        conversation.
         """
         is_vague = name_key(self._headers.get("group", "")) == "group" and "group" not in self._wanted
         if is_vague and len({problem.group for problem in problems}) == 1 and not problems[0].reference:

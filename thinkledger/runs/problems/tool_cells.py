@@ -115,8 +115,8 @@ def read_response_format(cell: Any) -> dict[str, Any] | None:
 
 
 def read_call(given: Any) -> dict[str, Any]:
-    """A tool call in OpenAI's form, from that form or from a bare name and arguments.
-    Its `id` may be None.
+    """A tool call in OpenAI's form, from that form or from a bare name and arguments. Its `id`
+    may be None.
     """
     function = given.get("function") or given if isinstance(given, dict) else None
     if not isinstance(function, dict) or not isinstance(name := function.get("name"), str):
