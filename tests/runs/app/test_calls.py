@@ -1,5 +1,6 @@
 """An unchanged app gets the option's model and effort, and each call is counted for its own attempt."""
 
+import json
 import shutil
 
 import pytest
@@ -138,16 +139,18 @@ def test_an_app_can_score_itself(study):
     assert [one["score"] for one in study.attempts()] == [0.25, 0.5, 0.75, 1]
 
 
-def test_an_app_without_gold_answers_must_give_a_score(study, cli):
-    study.dataset.write_text('{"id": "p0", "input": "w"}\n')
+@pytest.mark.parametrize("gold", [{}, {"expected": ""}, {"expected": "N/A"}])
+def test_an_app_without_gold_answers_must_give_a_score(study, cli, gold):
+    study.dataset.write_text(json.dumps({"id": "p0", "input": "w", **gold}))
     command = [word for word in study.command() if word not in ("--scorer", "exact")]
     study.write("answer = lambda problem: ask('x')")
     refused = cli.invoke(*command)
     assert refused.exit_code == 1
     assert "Problem p0 has no gold answer, and the app gave no score" in " ".join(refused.output.split())
+    assert [(one["response"], one["score"]) for one in study.attempts()] == [("x", None)]
     study.write("answer = lambda problem: {'response': ask('x'), 'score': 0.5}")
-    cli.json(*command)
-    assert [one["score"] for one in study.attempts()] == [0.5]
+    (run,) = cli.json(*command)["runs"]
+    assert [point["score"] for point in run["curve"]] == [50]
 
 
 def test_editing_the_app_or_a_module_beside_it_starts_a_new_run(study, cli, tmp_path):

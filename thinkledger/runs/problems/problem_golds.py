@@ -49,6 +49,8 @@ def gold_of_reply(reply: Mapping[str, Any], scorer: ScorerKind) -> str | None:
         return gold_calls(reply)
     if reply.get("tool_calls") and scorer.needs_gold:
         raise CellError("the recorded reply is a tool call. Pass --scorer tool-call or --scorer agree.")
+    if reply.get("tool_calls") and scorer.finds_answer:
+        return None
     return _gold(text_of(reply), scorer)
 
 
@@ -73,6 +75,8 @@ def _gold(cell: Any, scorer: ScorerKind) -> str | None:
         raise CellError(
             "the spreadsheet has made a date of this answer. Format the column as text and type it again."
         )
+    if isinstance(cell, date | time) and scorer.finds_answer:
+        return None
     if scorer.finds_answer and isinstance(cell, dict | list):
         raise CellError(
             "the answer is a list or an object. Give it as one text, or pass --scorer json. For tool calls,"

@@ -286,7 +286,7 @@ class ProblemRows:
         found = []
         for problem in problems:
             with self._reading(self._lines[problem.id], "answer"):
-                found.append(replace(problem, gold=answers.plain(problem.gold or "")))
+                found.append(replace(problem, gold=problem.gold and answers.plain(problem.gold)))
         self._table.notices.extend(numbers.notices)
         return found
 

@@ -21,7 +21,7 @@ from thinkledger.runs.sweep.asking import Asking, Results, jobs_of
 from thinkledger.runs.sweep.pace import Pace, most_tokens
 from thinkledger.runs.sweep.planning import plan_study
 from thinkledger.runs.sweep.run_plan import RunPlan
-from thinkledger.runs.sweep.run_states import as_read_in, close_runs, resume_run, run_for
+from thinkledger.runs.sweep.run_states import as_read_in, check_can_be_scored, close_runs, resume_run, run_for
 from thinkledger.runs.sweep.server_check import check_server, pick_attempts
 from thinkledger.runs.sweep.settings import Sweep
 from thinkledger.runs.sweep.study import ModelPlan, Study
@@ -154,6 +154,8 @@ def _store(study: Study, model: ModelPlan, results: Mapping[RunPlan, Results]) -
             was_misread = is_news and bool(plan.source_id)
             plan.note_stored(run, own.traces, own.attempts, written[plan].n_attempts)
             study.scoring.add_run(run.id, scorer, afresh=was_misread, largest_budget=plan.budgets[-1])
+    for plan, own in results.items():
+        check_can_be_scored(plan, own.attempts)
 
 
 def _most_unscored(study: Study, step: Step) -> int | None:

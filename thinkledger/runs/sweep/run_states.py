@@ -54,13 +54,13 @@ def begin_run(study: Study, plan: RunPlan) -> None:
 def run_for(study: Study, model: ModelPlan, plan: RunPlan, attempts: Sequence[Attempt]) -> Run:
     """The stored run that is to take these new attempts. Call it in the transaction that stores them."""
     run = plan.run if plan.is_begun else _begin(study, plan)
-    if model.app.is_given and not run.scorer:
-        _check_can_be_scored(plan, attempts)
     return _with_service_facts(study.ledger, run, model, attempts)
 
 
-def _check_can_be_scored(plan: RunPlan, attempts: Sequence[Attempt]) -> None:
-    """An app's problems may lack gold answers, if the app scores itself."""
+def check_can_be_scored(plan: RunPlan, attempts: Sequence[Attempt]) -> None:
+    """An app's problems may lack gold answers, but then the app must score itself."""
+    if plan.run.scorer or not plan.sweep.may_score_itself:
+        return
     for attempt in attempts:
         if attempt.verdict.status == "pending" and plan.problems[attempt.problem_id].gold is None:
             raise ThinkledgerError(
