@@ -1,7 +1,6 @@
 import json
 import random
 from collections import Counter
-from dataclasses import replace
 
 import pytest
 
@@ -141,7 +140,7 @@ def test_a_sample_depends_on_its_seed_and_on_no_batch_or_pause(tiny, opened):
     alone = opened(tiny[0], "transformers", batch_size=1)
     assert generated(alone, requests[::-1]) == together[::-1]
     assert len(set(together)) == 6
-    rest = replace(requests[0], prompt_ids=(5, 6, 7, *together[0][:5]), max_tokens=7)
+    rest = requests[0]._replace(prompt_ids=(5, 6, 7, *together[0][:5]), max_tokens=7)
     assert generated(alone, [rest]) == [together[0][5:]]
 
 

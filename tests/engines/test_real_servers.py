@@ -119,7 +119,7 @@ def assert_agrees(engine, reference):
     assert completions[0].cached_tokens
     assert engine.usage.prefill_tokens - read_before < sum(len(one.prompt_ids) for one in follow_ups)
     read_before = engine.usage.prefill_tokens
-    assert len(generated(engine, [replace(requests[0], cache_scope="a/b", ignore_end=True)])[0]) == 24
+    assert len(generated(engine, [requests[0]._replace(cache_scope="a/b", ignore_end=True)])[0]) == 24
     assert engine.usage.prefill_tokens - read_before == len(prompts[0])
 
     samples = generated(

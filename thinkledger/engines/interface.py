@@ -6,7 +6,7 @@ sweep forks, grades and stores what has come back. Only one thread uses an engin
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol, TypeVar, runtime_checkable
+from typing import Any, Literal, NamedTuple, Protocol, TypeVar, runtime_checkable
 
 from thinkledger.schema.errors import ThinkledgerError
 from thinkledger.schema.run_records import Call, Problem, ToolCalls
@@ -84,8 +84,7 @@ class Sampling:
     """Below 2**31. The same request with the same seed gives the same sample, whatever its batch."""
 
 
-@dataclass(frozen=True)
-class TokenRequest:
+class TokenRequest(NamedTuple):
     prompt_ids: tuple[int, ...]
     max_tokens: int
     """The most tokens to generate. It must be at least 1."""

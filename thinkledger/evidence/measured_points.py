@@ -8,7 +8,7 @@ import numpy as np
 from thinkledger.evidence.outcomes import Outcomes, RunAttempts
 from thinkledger.evidence.rate_book import RateBook
 from thinkledger.evidence.rates import Rates
-from thinkledger.evidence.run_loading import read_outcomes
+from thinkledger.evidence.run_loading import load_outcomes, read_outcomes
 from thinkledger.evidence.run_samples import problem_scores, query_use, run_point, sampling_points
 from thinkledger.evidence.workloads import workload_of
 from thinkledger.fitting.intervals import mean_score
@@ -21,9 +21,10 @@ from thinkledger.schema.run_records import Run
 from thinkledger.schema.vocabulary import NATURAL, label_order
 
 
-def refresh_summaries(ledger: Ledger, run_ids: Iterable[int] | None = None) -> None:
-    """Store new measured points for each run whose attempts have changed. `run_ids` limits it to
-    those runs.
+def refresh_summaries(ledger: Ledger, run_ids: Iterable[int] | None = None, *, keep: bool = False) -> None:
+    """Store new measured points for each run whose attempts have changed. `run_ids` limits it to those runs.
+
+    With `keep`, the attempts stay in memory, for a caller that is about to load them again.
     """
     wanted = None if run_ids is None else set(run_ids)
     stale = [run.id for run in list_runs(ledger) if run.revision != run.summarised_revision]
@@ -31,7 +32,7 @@ def refresh_summaries(ledger: Ledger, run_ids: Iterable[int] | None = None) -> N
         return
     book = RateBook(ledger)
     for run_id in stale:
-        attempts = read_outcomes(ledger, run_id)
+        attempts = load_outcomes(ledger, run_id) if keep else read_outcomes(ledger, run_id)
         replace_summary(ledger, attempts.run, summarise(ledger, attempts, book))
 
 

@@ -55,7 +55,7 @@ class Rates:
     def active_parameters_billion(self) -> float | None:
         return self.model.active_parameters_billion or self.model.parameters_billion
 
-    @property
+    @cached_property
     def by_the_hour(self) -> bool:
         price = self.price
         return bool(

@@ -1,5 +1,7 @@
 """From a run's stored attempts to its arrays, and the one cache of those."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -20,8 +22,12 @@ _MEASURES = [name for name in BLANK_ROW if name in Attempt._fields]
 def load_outcomes(ledger: Ledger, run_id: int) -> RunAttempts:
     """The run as it is now. While the ledger is open, it is read again only when it has changed."""
     kept: RunAttempts | None = ledger.run_cache.get(run_id)
-    if kept is None or [kept.run] != every_run(ledger, id=run_id):
-        kept = ledger.run_cache[run_id] = read_outcomes(ledger, run_id)
+    (run,) = every_run(ledger, id=run_id)
+    if kept is None or kept.run.revision != run.revision:
+        kept = read_outcomes(ledger, run_id)
+    elif kept.run != run:
+        kept = replace(kept, run=run)
+    ledger.run_cache[run_id] = kept
     return kept
 
 

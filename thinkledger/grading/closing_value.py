@@ -6,6 +6,7 @@ comes to rest on it, and not where it was cut off, plans a further step or goes 
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from thinkledger.grading.formulas import FORMULA, has_value, is_mathematics, result_of, with_marked_spans
 from thinkledger.grading.retractions import OBJECTION
@@ -54,6 +55,8 @@ _WINDOW_CHARS = 600
 _LONGEST_BARE_ANSWER = 80
 
 
+# It is asked about the first word of every response that was cut off, such as "Okay".
+@lru_cache(maxsize=64)
 def closing_value(text: str, *, unfinished: bool = False) -> str | None:
     """`unfinished` takes the last value of a response that does not come to rest, too."""
     text = (_CONFIDENCE.sub("", text) if "onfidence" in text else text).strip()

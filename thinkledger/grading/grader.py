@@ -15,7 +15,7 @@ from thinkledger.grading.run_on import before_any_new_question
 from thinkledger.grading.statements import Found
 from thinkledger.grading.yes_or_no import find_yes_or_no
 from thinkledger.schema.errors import ThinkledgerError
-from thinkledger.schema.run_records import Problem, Submission, Verdict
+from thinkledger.schema.run_records import Submission, Verdict
 from thinkledger.schema.thinking import KNOWN_MARKERS, Markers, answer_part
 from thinkledger.schema.vocabulary import AnswerType, GradingMode
 
@@ -24,6 +24,8 @@ GRADER_VERSION = "3"
 DEADLINE_SECONDS = 5.0
 
 _CACHED_VERDICTS = 50_000
+_CACHED_TEXTS = 1_024
+"""Attempts that are cut from one trace often have the same text, or the same short conclusion."""
 
 
 class Grader:
@@ -47,6 +49,7 @@ class Grader:
         self._untagged_markers = [pair for pair in self._markers if not all("<" in mark for mark in pair)]
         self._prover = Prover(deadline_seconds)
         self._no_answer = Verdict("no-answer", None, None, None, self.version)
+        self._answer_in = lru_cache(_CACHED_TEXTS)(self._find_answer)
         self._verdict = lru_cache(_CACHED_VERDICTS)(self._judge)
 
     def __enter__(self) -> Self:
@@ -73,31 +76,41 @@ class Grader:
 
     def _against(self, written_gold: str, submission: Submission) -> Verdict:
         text, problem = submission.text, submission.problem
-        gold, inferred_type = _typed_gold(written_gold)
+        gold, inferred_type, names_options = _typed_gold(written_gold)
         answer_type = problem.answer_type or ("choice" if problem.choices else inferred_type)
-        as_paper = self.mode == "paper"
-        is_cut = bool(submission.truncated) and not as_paper
+        may_be_options = names_options and problem.answer_type is None and not problem.choices
         if submission.extracted:
-            if _may_be_options(gold, problem) and find_choice(text, (), several=True):
+            if may_be_options and find_choice(text, (), several=True):
                 answer_type = "choice"
             return self._verdict(text.strip(), "given", gold, answer_type, problem.choices)
+        found, answer_type = self._answer_in(
+            text, submission.thinking_open, submission.truncated, answer_type, problem.choices, may_be_options
+        )
+        return self._verdict(*found, gold, answer_type, problem.choices) if found else self._no_answer
+
+    def _find_answer(
+        self,
+        text: str,
+        thinking_open: bool,
+        truncated: bool,
+        answer_type: AnswerType,
+        choices: tuple[str, ...],
+        may_be_options: bool,
+    ) -> tuple[Found | None, AnswerType]:
+        """The answer that a response gives, and the type that it was read as. It never sees the gold."""
+        as_paper = self.mode == "paper"
+        is_cut = bool(truncated) and not as_paper
         if not as_paper:
-            markers = self._markers if "<" in text else self._untagged_markers
-            text = answer_part(text, submission.thinking_open, markers)
+            text = answer_part(text, thinking_open, self._markers if "<" in text else self._untagged_markers)
 
         def find(part: str) -> Found | None:
-            return _extract(
-                without_json(part), answer_type, problem.choices, unfinished=as_paper, is_cut=is_cut
-            )
+            return _extract(without_json(part), answer_type, choices, unfinished=as_paper, is_cut=is_cut)
 
         text = before_any_new_question(text, find)
         # A gold of `AC` may be two options or a line segment, and the response shows which.
-        if _may_be_options(gold, problem) and (
-            options := find_choice(without_json(text), (), several=True, is_cut=is_cut)
-        ):
-            return self._verdict(*options, gold, "choice", ())
-        found = find(text)
-        return self._verdict(*found, gold, answer_type, problem.choices) if found else self._no_answer
+        if may_be_options and (options := find_choice(without_json(text), (), several=True, is_cut=is_cut)):
+            return options, "choice"
+        return find(text), answer_type
 
     def _judge(
         self, answer: str, rule: str, gold: str, answer_type: AnswerType, choices: tuple[str, ...]
@@ -118,13 +131,10 @@ class Grader:
 
 
 @lru_cache(maxsize=8192)
-def _typed_gold(written: str) -> tuple[str, AnswerType]:
+def _typed_gold(written: str) -> tuple[str, AnswerType, bool]:
+    """The bare gold, its type, and whether it could also be several options, as `AC` could."""
     gold = bare_gold(written)
-    return gold, answer_type_of(gold)
-
-
-def _may_be_options(gold: str, problem: Problem) -> bool:
-    return problem.answer_type is None and not problem.choices and names_several_options(gold)
+    return gold, answer_type_of(gold), names_several_options(gold)
 
 
 def _extract(

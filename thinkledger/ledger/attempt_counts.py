@@ -63,14 +63,15 @@ def run_totals(ledger: Ledger, run_id: int) -> RunTotals:
 class Service(NamedTuple):
     """Who served some attempts, as their replies say."""
 
-    tier: str | None
     host: str | None
     model_version: str | None
 
 
 def count_services(ledger: Ledger, run_id: int) -> Counter[Service]:
+    """Attempts whose replies name neither a host nor a version are left out."""
     rows = ledger.raw.execute(
-        f"SELECT tier, host, model_version, count(*) {OF_RUN} GROUP BY 1, 2, 3",
+        f"SELECT host, model_version, count(*) {OF_RUN} AND coalesce(host, model_version) IS NOT NULL"
+        " GROUP BY 1, 2",
         [run_id],
     )
     return Counter({Service(*service): count for *service, count in rows})
@@ -116,6 +117,8 @@ def tally_budgets(ledger: Ledger, run_id: int) -> dict[Budget, BudgetTally]:
 
 def problems_with(ledger: Ledger, run_id: int, status: Status) -> dict[str, str]:
     """The ids of the problems that have an attempt of this status, each with one such verdict's detail."""
+    if all(stored != status for stored, _ in verdict_kinds(ledger)):
+        return {}
     rows = ledger.raw.execute(
         f"SELECT problem_id, min(detail) {OF_RUN_WITH_VERDICTS} AND status = ? GROUP BY problems.key",
         [run_id, status],

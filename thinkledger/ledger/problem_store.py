@@ -160,11 +160,12 @@ def _problem_row(problem: Problem, contents: ContentWriter) -> dict[str, object]
     }
 
 
-def load_problems(ledger: Ledger, run_id: int) -> dict[int, Problem]:
+def load_problems(ledger: Ledger, run_id: int, only_id: str | None = None) -> dict[int, Problem]:
     """A run's problems by their key in the file, in the order in which they were stored.
 
     Problems that share a message or tools share the object too, so do not change one in place.
     """
+    query = "SELECT * FROM problems WHERE run_id = ? AND problem_id = coalesce(?, problem_id) ORDER BY key"
     cursor = ledger.raw.cursor()
     cursor.row_factory = sqlite3.Row
     contents = ContentReader(ledger.raw)
@@ -188,7 +189,7 @@ def load_problems(ledger: Ledger, run_id: int) -> dict[int, Problem]:
                 tool_choice=contents.value(row["tool_choice_key"]),
                 response_format=contents.value(row["response_format_key"]),
             )
-            for row in cursor.execute("SELECT * FROM problems WHERE run_id = ? ORDER BY key", [run_id])
+            for row in cursor.execute(query, (run_id, only_id))
         }
 
 

@@ -32,6 +32,7 @@ _BATCH_ATTEMPTS = 250
 _MAY_BE_FILLED_IN = {
     name for name in (*MEASURES, "tool_calls", "calls") if Attempt._field_defaults[name] in (None, ())
 }
+_SAME_VERDICT = " AND ".join(f"{name} IS ?" for name in Verdict._fields)
 _HAS_SCORE = "(SELECT score IS NOT NULL FROM verdicts WHERE key = {}.verdict_key)"
 _BRINGS_SCORE = f"{_HAS_SCORE.format('excluded')} AND NOT {_HAS_SCORE.format('attempts')}"
 
@@ -123,8 +124,12 @@ def read_replies(ledger: Ledger, rowids: Collection[int]) -> list[StoredReply]:
 def set_verdicts(ledger: Ledger, verdicts: Mapping[int, Verdict]) -> None:
     """Replace attempts' verdicts, by rowid. The caller marks their runs as changed, in one transaction."""
     keys = {verdict: _verdict_key(ledger, verdict) for verdict in dict.fromkeys(verdicts.values())}
-    updates = [(keys[verdict], rowid) for rowid, verdict in verdicts.items()]
-    ledger.raw.executemany("UPDATE attempts SET verdict_key = ? WHERE rowid = ?", updates)
+    # One statement for all takes half the time of executemany.
+    ledger.raw.execute(
+        "UPDATE attempts SET verdict_key = new.value FROM json_each(?) AS new"
+        " WHERE attempts.rowid = CAST(new.key AS INTEGER)",
+        [json.dumps({rowid: keys[verdict] for rowid, verdict in verdicts.items()})],
+    )
 
 
 def set_rewards(ledger: Ledger, rewards: Mapping[int, float | None]) -> None:
@@ -170,9 +175,7 @@ def _column_batches(
             # The part of a response that repeats its sample's trace is not stored again.
             responses = given["response"]
             traced = map(text_of_trace, keys, given["sample"])
-            shared = [
-                _shared_length(trace, text or "") for trace, text in zip(traced, responses, strict=True)
-            ]
+            shared = list(map(_traced_length, traced, responses, given["graded_from"]))
             columns["trace_chars"] = shared
             columns["tail"] = [text and text[length:] for text, length in zip(responses, shared, strict=True)]
         if "tool_calls" in filled:
@@ -202,8 +205,7 @@ def _insert(ledger: Ledger, columns: dict[str, Sequence[Any]]) -> int:
 
 def _verdict_key(ledger: Ledger, verdict: Verdict) -> int:
     """The key of this verdict's row, which is stored if it is new."""
-    same = " AND ".join(f"{name} IS ?" for name in Verdict._fields)
-    found = ledger.raw.execute(f"SELECT key FROM verdicts WHERE {same}", verdict).fetchone()
+    found = ledger.raw.execute(f"SELECT key FROM verdicts WHERE {_SAME_VERDICT}", verdict).fetchone()
     if found is None:
         marks = ", ".join("?" * len(verdict))
         found = ledger.raw.execute(
@@ -252,12 +254,22 @@ def _trace_text(ledger: Ledger, key: int, sample: int) -> str:
     return str(row[0]) if row else ""
 
 
+def _traced_length(trace: str, response: str | None, graded_from: int) -> int:
+    """How many characters of a response repeat its trace. Mostly it is all, or all before the graded part."""
+    if not (trace and response):
+        return 0
+    for part in (response, response[:graded_from]):
+        if part and trace.startswith(part):
+            return len(part)
+    return _shared_length(trace, response)
+
+
 def _shared_length(first: str, second: str) -> int:
     """The length of the common prefix, by halving: traces are long, and comparing slices runs in C."""
     low, high = 0, min(len(first), len(second))
     while low < high:
         middle = (low + high + 1) // 2
-        if first[low:middle] == second[low:middle]:
+        if first.startswith(second[low:middle], low):
             low = middle
         else:
             high = middle - 1

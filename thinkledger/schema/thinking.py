@@ -37,13 +37,14 @@ _PLAIN_ANALYSIS = re.compile(r"""\s*analysis[\w"“(\\$]""")
 def answer_part(text: str, thinking_open: bool, markers: Sequence[Markers] = KNOWN_MARKERS) -> str:
     """What follows the last end of thinking, up to any thinking that begins again and never ends."""
     closings = [closing for _, closing in markers if closing and closing in text]
-    if not closings and (thinking_open or _PLAIN_ANALYSIS.match(text)):
+    if closings:
+        if not thinking_open and (conclusion := _conclusion(text, closings, markers)):
+            return conclusion
+        text = text[max(text.rfind(closing) + len(closing) for closing in closings) :]
+    elif thinking_open or _PLAIN_ANALYSIS.match(text):
         return ""
-    if closings and not thinking_open and (conclusion := _conclusion(text, closings, markers)):
-        return conclusion
-    rest = text[max((text.rfind(closing) + len(closing) for closing in closings), default=0) :]
-    starts = [rest.find(opening) for opening, _ in markers if opening and opening in rest]
-    return rest[: min(starts, default=len(rest))]
+    starts = [text.find(opening) for opening, _ in markers if opening and opening in text]
+    return text[: min(starts)] if starts else text
 
 
 def _conclusion(text: str, closings: Sequence[str], markers: Sequence[Markers]) -> str | None:

@@ -113,7 +113,7 @@ def nearly_all_zero(
         return None
     zeros = (one for one in read_attempts(ledger, run.id) if one.budget == budget and one.verdict.score == 0)
     attempt = next(one for one in zeros if is_ours(one.verdict.status, one.verdict.grader_version))
-    problem = next(one for one in load_problems(ledger, run.id).values() if one.id == attempt.problem_id)
+    (problem,) = load_problems(ledger, run.id, attempt.problem_id).values()
     reply = (attempt.response or attempt.verdict.answer or "")[attempt.graded_from :]
     submission = Submission(reply, problem, thinking_open=attempt.thinking_open)
     answer = submission.without_thinking(scorer.grading, scorer.markers).text

@@ -12,9 +12,9 @@ from thinkledger.runs.methods.token_method import (
     Ids,
     Logprobs,
     TokenMethod,
+    if_any_known,
     observed,
     one_each,
-    to_store,
     unless_refused,
 )
 from thinkledger.runs.prompts import INTERRUPTION, INTERRUPTION_NOTICE, Prompter
@@ -22,51 +22,48 @@ from thinkledger.schema.method_table import LONG_ANSWER_TOKENS, METHODS
 from thinkledger.schema.run_records import Attempt
 from thinkledger.schema.vocabulary import Budget
 
+_LEAST_ALPHA: int = METHODS["early-stop"].settings["alpha"]
+
 
 class _Cut(NamedTuple):
     """A trace up to one budget."""
 
-    attempt: Attempt
+    budget: int
     token_ids: Ids
+    text: str
     logprobs: Logprobs
     completions: tuple[TokenCompletion, ...]
     whole: bool
+    """Whether this is all of the trace so far."""
+    truncated: bool
 
 
 class Direct(TokenMethod):
     def start(self, job: Job) -> Task:
-        left = job.token_budgets
+        left = list(job.token_budgets)
         return unless_refused(job, self._cut_trace(job, left), left)
 
     def _cut_trace(self, job: Job, left: list[int]) -> Task:
         prompt = self.prompt(job.problem)
         trace, completions = job.trace or job.new_trace((), "", False), []
-        logprobs = one_each(trace.logprobs, trace.token_ids)
         for budget, goal in zip(job.token_budgets, self._goals(job), strict=True):
             length, stored = budget - self._reserved(budget), len(trace.token_ids)
             if stored < length and not trace.finished:
                 request = job.request(prompt + trace.token_ids, goal - stored, "trace", stored)
                 more = yield from self.generate(request)
                 completions.append(more)
-                token_ids, logprobs = trace.token_ids + more.token_ids, logprobs + more.logprobs
-                finished = more.finish != "length"
-                trace = job.new_trace(token_ids, self.text(token_ids), finished, logprobs=to_store(logprobs))
+                token_ids, finished = trace.token_ids + more.token_ids, more.finish != "length"
+                logprobs = one_each(one_each(trace.logprobs, trace.token_ids) + more.logprobs, token_ids)
+                trace = job.new_trace(
+                    token_ids, self.text(token_ids), finished, logprobs=if_any_known(logprobs)
+                )
                 yield trace
             kept = trace.token_ids[:length]
             whole = len(kept) == len(trace.token_ids)
-            text = trace.text if whole else self.text(kept)
-            attempt = job.attempt(
-                budget,
-                response=text,
-                tokens=len(kept),
-                prompt_tokens=len(prompt),
-                truncated=not (whole and trace.finished),
-                thinking_tokens=self._thinking_tokens(kept, text),
-                thinking_open=self.opens_thinking,
-                **observed(logprobs[:length], completions, len(prompt), fresh=not job.trace, whole=whole),
-            )
+            text, truncated = trace.text if whole else self.text(kept), not (whole and trace.finished)
+            cut = _Cut(budget, kept, text, trace.logprobs[:length], tuple(completions), whole, truncated)
             left.remove(budget)
-            yield self._settle(job, prompt, _Cut(attempt, kept, logprobs[:length], tuple(completions), whole))
+            yield self._settle(job, prompt, cut)
 
     def extra_tokens(self) -> int:
         return 0
@@ -95,7 +92,18 @@ class Direct(TokenMethod):
         return lengths if pauses else [lengths[-1]] * len(lengths)
 
     def _settle(self, job: Job, prompt: Ids, cut: _Cut) -> "Attempt | Task":
-        return cut.attempt
+        """The attempt at a cut, or a task that goes on from there to make it."""
+        tokens = len(cut.token_ids)
+        return job.attempt(
+            cut.budget,
+            response=cut.text,
+            truncated=cut.truncated,
+            thinking_tokens=self._thinking_tokens(cut.token_ids, cut.text),
+            thinking_open=self.opens_thinking,
+            **observed(
+                cut.logprobs, cut.completions, len(prompt), tokens, fresh=not job.trace, whole=cut.whole
+            ),
+        )
 
     def _thinking_tokens(self, token_ids: Ids, text: str) -> int | None:
         """With its markers, but 0 if nothing lies between them. None for a model without markers."""
@@ -140,35 +148,34 @@ class EarlyStop(Direct):
         return 2
 
     def _reserved(self, budget: int) -> int:
-        return self._alpha or max(
-            METHODS["early-stop"].settings["alpha"], min(budget // 2, LONG_ANSWER_TOKENS)
-        )
+        return self._alpha or max(_LEAST_ALPHA, min(budget // 2, LONG_ANSWER_TOKENS))
 
     def _settle(self, job: Job, prompt: Ids, cut: _Cut) -> "Attempt | Task":
-        if not cut.attempt.truncated:
-            return cut.attempt
-        return unless_refused(job, self._interrupt(job, prompt, cut), [int(cut.attempt.budget)])
+        if not cut.truncated:
+            return super()._settle(job, prompt, cut)
+        return unless_refused(job, self._interrupt(job, prompt, cut), [cut.budget])
 
     def _interrupt(self, job: Job, prompt: Ids, cut: _Cut) -> Task:
-        reasoning, kept = cut.attempt.response or "", cut.token_ids
+        reasoning, kept = cut.text, cut.token_ids
         spliced = self._splice_after(reasoning)
         spliced_ids = self._ids_of.get(spliced) or self.engine.encode(spliced)
         conclusion = yield from self.conclude(
-            job, prompt + kept + spliced_ids, len(kept), self._reserved(int(cut.attempt.budget)), self._cue
+            job, prompt + kept + spliced_ids, len(kept), self._reserved(cut.budget), self._cue
         )
         # The study's cue tells the grader that the answer comes first, whatever the model adds after it.
         scored = spliced if self._cue.scored is None else self._cue.scored
-        yield cut.attempt._replace(
+        yield job.attempt(
+            cut.budget,
             response=reasoning + spliced + conclusion.text,
-            tokens=len(kept) + conclusion.tokens,
             truncated=conclusion.truncated,
             spliced_tokens=len(spliced_ids),
-            thinking_open=False,
+            thinking_tokens=self._thinking_tokens(kept, reasoning),
             graded_from=len(reasoning) + len(spliced) - len(scored),
             **observed(
                 cut.logprobs + conclusion.logprobs,
                 (*cut.completions, conclusion.completion),
                 len(prompt),
+                len(kept) + conclusion.tokens,
                 fresh=not job.trace,
                 whole=cut.whole,
             ),

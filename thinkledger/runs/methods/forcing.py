@@ -16,9 +16,9 @@ from thinkledger.runs.methods.token_method import (
     Ids,
     Logprobs,
     TokenMethod,
+    if_any_known,
     observed,
     one_each,
-    to_store,
     unless_refused,
 )
 from thinkledger.runs.prompts import ANSWER_CUE, WAIT, Prompter
@@ -78,15 +78,16 @@ class Force(TokenMethod):
     def _think_and_fork(self, job: Job) -> Task:
         prompt = self.prompt(job.problem)
         stretches, completions = yield from self._think(job, prompt, job.token_budgets[-1])
-        logprobs = sum((stretch.logprobs for stretch in stretches), ())
+        logprobs = if_any_known(sum((stretch.logprobs for stretch in stretches), ()))
+        generated = sum(len(stretch.token_ids) for stretch in stretches)
         # Budgets that the thinking never reached all get the one answer.
         budgets_of: dict[_Thinking, list[int]] = {}
         for budget in job.token_budgets:
             budgets_of.setdefault(self._up_to(stretches, budget), []).append(budget)
         for thinking, budgets in budgets_of.items():
-            yield unless_refused(
-                job, self._answer(job, prompt, thinking, budgets, logprobs, completions), budgets
-            )
+            whole = thinking.generated == generated
+            answering = self._answer(job, prompt, thinking, budgets, logprobs, completions, whole)
+            yield unless_refused(job, answering, budgets)
 
     def extra_tokens(self) -> int:
         spliced = len(self._opening) + self._waits * len(self._wait) + len(self._closing_ids)
@@ -140,6 +141,7 @@ class Force(TokenMethod):
         budgets: Sequence[int],
         logprobs: Logprobs,
         completions: Sequence[TokenCompletion],
+        whole: bool,
     ) -> Task:
         before = self.engine.decode(thinking.token_ids)
         # Where it was left to the model whether to think, there may be nothing to close.
@@ -154,15 +156,14 @@ class Force(TokenMethod):
             logprobs[: thinking.generated] + answer.logprobs,
             (*completions, answer.completion),
             len(prompt),
+            thinking.generated + answer.tokens,
             fresh=not job.trace,
-            whole=thinking.generated == len(logprobs),
+            whole=whole,
         )
         for budget in budgets:
             yield job.attempt(
                 budget,
                 response=before + spliced + answer.text,
-                tokens=thinking.generated + answer.tokens,
-                prompt_tokens=len(prompt),
                 truncated=answer.truncated,
                 thinking_tokens=thinking.generated if thought else 0,
                 spliced_tokens=thinking.spliced + len(spliced_ids),
@@ -208,7 +209,9 @@ class Force(TokenMethod):
             logprobs += one_each((), splice) + stretch.logprobs
         text = self.engine.decode(self._up_to(stretches, len(token_ids) + 1).token_ids)
         finished = stretches[-1].ended and len(stretches) > self._waits
-        return job.new_trace(token_ids, text, finished, splices=tuple(splices), logprobs=to_store(logprobs))
+        return job.new_trace(
+            token_ids, text, finished, splices=tuple(splices), logprobs=if_any_known(logprobs)
+        )
 
     def _stored(self, trace: Trace) -> list[_Stretch]:
         """Each stretch follows a splice; the first splice is the opening, which may be empty."""

@@ -7,6 +7,7 @@ And it yields traces and attempts, which have no `run_id` until they are stored.
 import hashlib
 from collections.abc import Callable, Generator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from thinkledger.engines.interface import ChatRequest, Sampling, TokenRequest
@@ -29,9 +30,9 @@ class Job:
     earlier: Attempt | None = None
     """The stored attempt that a chain of revisions goes on from."""
 
-    @property
-    def token_budgets(self) -> list[int]:
-        return sorted(int(budget) for budget in self.budgets)
+    @cached_property
+    def token_budgets(self) -> tuple[int, ...]:
+        return tuple(sorted(map(int, self.budgets)))
 
     def attempt(self, budget: Budget, verdict: Verdict = PENDING, **measures: Any) -> Attempt:
         """`measures` are further fields of `Attempt`."""

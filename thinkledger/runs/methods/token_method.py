@@ -23,6 +23,7 @@ from thinkledger.schema.run_records import Problem
 
 Ids = tuple[int, ...]
 Logprobs = tuple[float, ...]
+"""One for each token, NaN where it is not known. Unknown ones at the end may be left out."""
 
 _TEMPLATE_TAIL_TOKENS = 64
 _RENDERING_THREADS = 64
@@ -128,7 +129,7 @@ class TokenMethod(Method):
         return (self.markers.splices.closing if self.markers else "\n\n") + cue.text.lstrip("\n")
 
     def generate(self, request: TokenRequest) -> Generator[TokenRequest, TokenCompletion, TokenCompletion]:
-        """At most `max_tokens` ids, each with a log-probability or NaN. `length` says that they were cut."""
+        """Send a request. Returns at most `max_tokens` ids, with the finish `length` if they were cut off."""
         completion = yield request
         if completion.refusal is not None:
             raise PromptRefused(completion.refusal)
@@ -142,8 +143,10 @@ class TokenMethod(Method):
         # Some engines say `length` when the very last token allowed is the one that ends the turn.
         if token_ids and token_ids[-1] in self.engine.end_ids:
             finish = "end"
+        if finish == completion.finish and token_ids == completion.token_ids and not completion.logprobs:
+            return completion
         # Rounded as a trace stores them, so that a later cut has the confidence of an earlier one.
-        logprobs = one_each(tuple(array("f", completion.logprobs)), token_ids)
+        logprobs = tuple(array("f", completion.logprobs[: len(token_ids)]))
         return replace(completion, token_ids=token_ids, finish=finish, logprobs=logprobs)
 
     def conclude(
@@ -154,9 +157,11 @@ class TokenMethod(Method):
         completion = yield from self.generate(request)
         token_ids, cut = completion.token_ids, completion.finish == "length"
         text = self.text(token_ids)
-        if cue.stop_at_box and first_box_end(text) is not None:
-            token_ids = token_ids[: self.shortest_prefix(token_ids, lambda said: bool(first_box_end(said)))]
-            text, cut = self.text(token_ids), False
+        if cue.stop_at_box and (end := first_box_end(text)) is not None:
+            boxed = text[:end]
+            length, cut = self.shortest_prefix(token_ids, lambda said: said.startswith(boxed)), False
+            if length < len(token_ids):
+                token_ids, text = token_ids[:length], self.text(token_ids[:length])
         elif cue.scored is not None and self.markers:
             # The thinking has been closed for it. If it closes it again, what came first was its answer.
             answer, stop, _ = text.partition(self.markers.stop)
@@ -194,7 +199,7 @@ def one_each(logprobs: Logprobs, token_ids: Ids) -> Logprobs:
     return logprobs[: len(token_ids)] + (nan,) * (len(token_ids) - len(logprobs))
 
 
-def to_store(logprobs: Logprobs) -> Logprobs:
+def if_any_known(logprobs: Logprobs) -> Logprobs:
     return () if all(map(isnan, logprobs)) else logprobs
 
 
@@ -202,6 +207,7 @@ def observed(
     logprobs: Logprobs,
     completions: Sequence[TokenCompletion],
     prompt_tokens: int,
+    tokens: int,
     *,
     fresh: bool,
     whole: bool,
@@ -211,12 +217,14 @@ def observed(
     They began with the bare prompt if `fresh`, and generated nothing beyond this attempt if `whole`.
     """
     known = list(filterfalse(isnan, logprobs))
-    enough = known and len(known) >= _LEAST_KNOWN_SHARE * len(logprobs)
+    enough = known and len(known) >= _LEAST_KNOWN_SHARE * tokens
     cached = completions[0].cached_tokens if fresh and completions else None
-    seconds = [one.seconds for one in completions if one.seconds is not None]
+    seconds = [one.seconds for one in completions if one.seconds is not None] if fresh and whole else None
     return {
+        "tokens": tokens,
+        "prompt_tokens": prompt_tokens,
         "confidence": fsum(known) / len(known) if enough else None,
         "cached_tokens": cached and min(cached, prompt_tokens),
-        "seconds": sum(seconds) if fresh and whole and seconds and len(seconds) == len(completions) else None,
+        "seconds": sum(seconds) if seconds and len(seconds) == len(completions) else None,
         "model_version": completions[-1].model_version if completions else None,
     }

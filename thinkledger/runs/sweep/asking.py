@@ -10,9 +10,9 @@ from itertools import count
 from time import monotonic, perf_counter
 from typing import Any, NamedTuple
 
-from thinkledger.engines.interface import ChatRequest, Engine, Sampling, TokenCompletion, TokenRequest
+from thinkledger.engines.interface import Engine, Sampling, TokenCompletion
 from thinkledger.runs.methods.job import Job, Task
-from thinkledger.runs.spending import Meter
+from thinkledger.runs.spending import Meter, Request
 from thinkledger.runs.sweep.pace import Pace
 from thinkledger.runs.sweep.run_plan import RunPlan
 from thinkledger.schema.run_records import Attempt, Problem, Trace
@@ -70,10 +70,10 @@ class _OpenJob:
     decoded_tokens: int = 0
 
 
-class _Request(NamedTuple):
+class _Asked(NamedTuple):
     open_job: _OpenJob
     task: Task
-    request: TokenRequest | ChatRequest
+    request: Request
 
 
 class Asking:
@@ -90,8 +90,8 @@ class Asking:
         self._pace = pace
         self._replicas = engine.info.environment.get("replicas", 1)
         self._tickets = count()
-        self._waiting: deque[_Request] = deque()
-        self._in_flight: dict[int, _Request] = {}
+        self._waiting: deque[_Asked] = deque()
+        self._in_flight: dict[int, _Asked] = {}
         self._results: dict[RunPlan, Results] = defaultdict(Results)
         self._usage_at_start = replace(engine.usage)
         self._started_at = perf_counter()
@@ -198,8 +198,8 @@ class Asking:
                     open_job.plan.note_refused(step.problem_id)
             elif isinstance(step, Trace):
                 self._results[open_job.plan].traces.append(step)
-            elif isinstance(step, TokenRequest | ChatRequest):
-                self._waiting.append(_Request(open_job, task, step))
+            elif isinstance(step, Request):
+                self._waiting.append(_Asked(open_job, task, step))
                 return
             else:
                 open_job.open_tasks += 1

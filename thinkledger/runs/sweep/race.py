@@ -34,7 +34,7 @@ from thinkledger.fitting.selection.racing import (
     standing_of,
 )
 from thinkledger.fitting.selection.rule import Goal
-from thinkledger.ledger.attempt_counts import run_size
+from thinkledger.ledger.attempt_counts import count_attempts
 from thinkledger.ledger.connection import Ledger
 from thinkledger.ledger.run_store import list_runs, update_run
 from thinkledger.runs.sweep.loop import Part, Step, measure, usable_usd
@@ -76,9 +76,7 @@ def race_sweeps(
         stored = {plan.run.id for plan in study.runs}
         for run in list_runs(ledger, state="interrupted"):
             if run.id in stored:
-                update_run(
-                    ledger, run.id, state="finished", planned_attempts=run_size(ledger, run.id).attempts
-                )
+                update_run(ledger, run.id, state="finished", planned_attempts=count_attempts(ledger, run.id))
         study.limit_reached = ending == "max-usd"
         result, described = summarise(study), _described(race, ending, standing)
     return replace(

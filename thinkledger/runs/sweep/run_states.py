@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from thinkledger.evidence.measured_points import refresh_summaries
-from thinkledger.ledger.attempt_counts import count_services, run_size
+from thinkledger.ledger.attempt_counts import count_attempts, count_services
 from thinkledger.ledger.attempt_store import stored_budgets
 from thinkledger.ledger.catalog_store import describe
 from thinkledger.ledger.connection import Ledger
@@ -107,7 +107,7 @@ def _begin(study: Study, plan: RunPlan) -> Run:
             )
             study.notices.append(Notice("left-out", message))
     update_run(
-        ledger, run.id, state="running", planned_attempts=run_size(ledger, run.id).attempts + plan.n_lacking
+        ledger, run.id, state="running", planned_attempts=count_attempts(ledger, run.id) + plan.n_lacking
     )
     return run
 
@@ -145,14 +145,14 @@ def close_runs(study: Study, unfinished: RunState) -> None:
             describe(ledger, Model, [size], overwrite=False)
         for plan in stored:
             _close_run(ledger, plan, unfinished)
-    refresh_summaries(ledger, [plan.run.id for plan in study.runs if plan.run.id])
+    refresh_summaries(ledger, [plan.run.id for plan in study.runs if plan.run.id], keep=True)
 
 
 def _close_run(ledger: Ledger, plan: RunPlan, unfinished: RunState) -> None:
     (run,) = every_run(ledger, id=plan.run.id)
     state: RunState = "failed" if plan.is_mostly_refused else unfinished if plan.n_lacking else "finished"
     # A sweep may have been killed after it stored its last attempt, and before it could say so.
-    was_killed = run.state == "running" and run_size(ledger, run.id).attempts == run.planned_attempts
+    was_killed = run.state == "running" and count_attempts(ledger, run.id) == run.planned_attempts
     if plan.is_begun or was_killed:
         _note_versions(ledger, run)
         update_run(ledger, run.id, state=state)

@@ -10,7 +10,7 @@ from thinkledger.evidence.budget_effect import alike_budgets
 from thinkledger.evidence.measured_points import refresh_summaries
 from thinkledger.evidence.run_loading import load_outcomes
 from thinkledger.evidence.stored_run_warnings import stored_run_warnings
-from thinkledger.ledger.attempt_counts import run_size
+from thinkledger.ledger.attempt_counts import count_attempts
 from thinkledger.ledger.attempt_store import read_attempts
 from thinkledger.ledger.connection import Ledger
 from thinkledger.ledger.point_store import stored_points
@@ -113,7 +113,7 @@ def _swept(ledger: Ledger, run: Run, points: Sequence[Point], new_attempts: int)
         )
         for index, point in enumerate(points)
     ]
-    attempts = run_size(ledger, run.id).attempts
+    attempts = count_attempts(ledger, run.id)
     if METHODS[run.settings["method"]].counts:
         curve = _with_counts(ledger, run, curve)
     series = points[0].series_id if points else None
