@@ -9,15 +9,15 @@ import thinkledger
 from thinkledger.cli import flags
 from thinkledger.cli.output import emit, emit_check
 from thinkledger.cli.setting_flags import flags_of
-from thinkledger.schema.limits import Limits
+from thinkledger.schema.limits import COSTS, Limits
 
 
 @flags.command(*flags.filters, flags.details, flags.seed)
 @click.option(
     "--axis",
-    type=flags.CommaList(click.Choice(["tokens", "usd", "seconds", "flops"])),
+    type=flags.CommaList(click.Choice(list(COSTS))),
     default=(),
-    metavar="tokens,usd,seconds,flops",
+    metavar=",".join(COSTS),
     help="Only the Pareto frontiers over these costs.",
 )
 def frontier(details: bool, **arguments: Any) -> None:

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
-from typing import Literal
 from urllib.parse import urlsplit
 
 import numpy as np
@@ -15,10 +14,10 @@ from thinkledger.evidence.workloads import Workload
 from thinkledger.fitting.selection.deadline import QueryTiming, query_timing
 from thinkledger.schema.arrays import Floats
 from thinkledger.schema.catalog_records import LatencyProfile, Model, Price
+from thinkledger.schema.limits import Axis
 from thinkledger.schema.notices import Notice
 from thinkledger.schema.service_tiers import MEASURING_TIERS, SERVICE_TIERS, STANDARD, USUAL_MULTIPLES
 
-Currency = Literal["usd", "seconds", "flops"]
 SECONDS_PER_HOUR = 3600
 AS_OBSERVED = "are those that were observed"
 
@@ -201,7 +200,7 @@ class Rates:
             return workload.flops
         return 2e9 * size * (workload.prompt_tokens + workload.output_tokens)
 
-    def cost(self, workload: Workload, currency: Currency) -> float | None:
+    def cost(self, workload: Workload, currency: Axis) -> float | None:
         return {"usd": self.usd, "seconds": self.seconds, "flops": self.flops}[currency](workload)
 
     def _request_seconds(self, workload: Workload) -> float | None:
@@ -210,7 +209,7 @@ class Rates:
         lengths = (workload.prompt_tokens / workload.samples, workload.output_tokens / workload.samples)
         return float(_profiled_seconds(self.latency, *lengths))
 
-    def as_observed(self, currency: Currency) -> str:
+    def as_observed(self, currency: Axis) -> str:
         """The sentence to print beside observed dollars or seconds."""
         if currency == "usd" and self.is_app:
             return "Dollars are the sum of the app's calls, each as it was billed or priced during the sweep."
@@ -221,7 +220,7 @@ class Rates:
         in_flight = " or ".join(map(str, self.seen_concurrency))
         return f"Seconds {AS_OBSERVED}, at a concurrency of up to {in_flight}."
 
-    def assumption(self, currency: Currency) -> str | None:
+    def assumption(self, currency: Axis) -> str | None:
         """The sentence to print beside figures in `currency`; None where there can be no such figures."""
         if currency == "flops":
             size = self.active_parameters_billion
@@ -276,7 +275,7 @@ class Rates:
         )
         return [Notice("list-price", message)]
 
-    def remedy(self, currency: Currency) -> str:
+    def remedy(self, currency: Axis) -> str:
         """Why there are no figures in `currency`, and the command that would give them."""
         name = self.model.name
         if currency == "flops":
@@ -296,7 +295,7 @@ class Rates:
             " or `thinkledger alias` the name under which you did."
         )
 
-    def _gaps(self, currency: Currency) -> str | None:
+    def _gaps(self, currency: Axis) -> str | None:
         """A log's blank costs are often those of crashes and time-outs, so the others' mean is not taken."""
         attempts = self.load_attempts and self.load_attempts()
         if not attempts or currency not in (attempts.rows.dtype.names or ()):

@@ -1,16 +1,91 @@
-"""What a deployment may cost, and what it must be promised to score."""
+"""What a deployment may cost, and what it must be promised to score.
+
+A limit on a cost is a field of `Limits`, named in that cost's row of `COSTS`. The flags, `recommend`, the
+race, escalation and the report's page all read it from there. A new cost also needs its figure in
+`Option`, in `analysis/deployment/options.py`.
+"""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from thinkledger.schema.settings import Settings, setting
 
 Axis = Literal["tokens", "usd", "seconds", "flops"]
+"""A cost. One that is counted is named after the field of an `Attempt` that holds it."""
 
 ON_TIME_PERCENT = 95
 """An option fits a deadline if at least this share of its queries would meet it."""
 DEFAULT_CONFIDENCE = 95
 DEFAULT_WITHIN_POINTS = 2
+
+
+class Cost(NamedTuple):
+    """Something that a query uses up, and the words for it."""
+
+    field: str
+    """The field of an `Option` that holds its mean."""
+    name: str
+    title: str
+    """For a chart's axis."""
+    amount: str
+    """The words for an amount of it, with {} for the number."""
+    needs: str
+    """What an option lacks if this cost is not known."""
+    is_counted: bool = False
+    """Each attempt counts it, so that no price, speed or size is needed."""
+    limit: str | None = None
+    """The field of `Limits` that limits it."""
+    slider: str = ""
+    """The label of that limit in the report."""
+    is_deadline: bool = False
+    """The limit is not on the mean: `ON_TIME_PERCENT` of queries must keep it."""
+
+    @property
+    def limit_words(self) -> str:
+        """The words for a limit, with {} for the number."""
+        return f"{self.amount} for {ON_TIME_PERCENT}% of queries" if self.is_deadline else self.amount
+
+
+COSTS: dict[Axis, Cost] = {
+    "tokens": Cost(
+        field="mean_tokens",
+        name="tokens",
+        title="Mean tokens per query",
+        amount="{} tokens a query",
+        needs="token count",
+        is_counted=True,
+        limit="max_tokens",
+        slider="Most tokens a query",
+    ),
+    "usd": Cost(
+        field="usd_per_1k",
+        name="dollars",
+        title="Dollars per 1,000 queries",
+        amount="${} per 1,000 queries",
+        needs="price",
+        limit="max_usd_per_1k",
+        slider="Most $ per 1,000 queries",
+    ),
+    "seconds": Cost(
+        field="seconds",
+        name="seconds",
+        title="Mean seconds per query",
+        amount="{} s",
+        needs="latency profile",
+        limit="max_seconds",
+        slider="Deadline in seconds",
+        is_deadline=True,
+    ),
+    "flops": Cost(
+        field="flops",
+        name="FLOPs",
+        title="FLOPs per query",
+        amount="{} FLOPs a query",
+        needs="model size",
+    ),
+}
+LIMIT_NAMES: dict[Axis, str] = {axis: cost.limit for axis, cost in COSTS.items() if cost.limit}
+"""The costs that can be limited, each with its field of `Limits`."""
 
 
 @dataclass(frozen=True)
@@ -54,11 +129,7 @@ class Limits(Settings):
     @property
     def costs(self) -> dict[Axis, float]:
         """The limits on cost that were given."""
-        given: dict[Axis, float | None] = {
-            "tokens": self.max_tokens,
-            "usd": self.max_usd_per_1k,
-            "seconds": self.max_seconds,
-        }
+        given = {axis: getattr(self, name) for axis, name in LIMIT_NAMES.items()}
         return {axis: limit for axis, limit in given.items() if limit is not None}
 
     @property
@@ -74,14 +145,13 @@ class Limits(Settings):
     def asks_for_promise(self) -> bool:
         return self.min_score is not None or self.allowed_loss is not None
 
+    def words_for(self, axis: Axis) -> str:
+        """One of the limits on cost, as in `4,000 tokens a query`."""
+        return COSTS[axis].limit_words.format(f"{self.costs[axis]:,.10g}")
+
     def in_words(self) -> str:
         """As in ` within 4,000 tokens a query`; empty where cost is not limited."""
-        limits = (
-            (self.max_tokens, "{:,.10g} tokens a query"),
-            (self.max_usd_per_1k, "${:,.10g} per 1,000 queries"),
-            (self.max_seconds, f"{{:,.10g}} s for {ON_TIME_PERCENT}% of queries"),
-        )
-        listed = " and ".join(words.format(limit) for limit, words in limits if limit is not None)
+        listed = " and ".join(map(self.words_for, self.costs))
         return f" within {listed}" if listed else ""
 
 

@@ -14,7 +14,7 @@ from thinkledger.analysis.deployment.options import Axis, Candidates, Option
 from thinkledger.analysis.deployment.setting_names import find_setting
 from thinkledger.fitting.selection.pareto import ROUNDING, rising
 from thinkledger.fitting.selection.rule import NEAR_POINTS, SURE_Z, Goal, Ruling, rule_on
-from thinkledger.schema.limits import DEFAULT_CONFIDENCE, DEFAULT_WITHIN_POINTS, Limits
+from thinkledger.schema.limits import COSTS, DEFAULT_CONFIDENCE, DEFAULT_WITHIN_POINTS, LIMIT_NAMES, Limits
 from thinkledger.schema.vocabulary import label_order
 
 RungName = Literal["best", "value", "cheap"]
@@ -139,9 +139,12 @@ def rule_arrays(candidates: Candidates) -> dict[str, Any]:
         "units": board.units.tolist(),
         "hasError": [one.low is not None for one in options],
         "errors": (errors.round(5) + 0.0).tolist(),
-        "tokens": [one.mean_tokens for one in options],
-        "usd": [one.usd_per_1k for one in options],
-        "seconds": [one.on_time_seconds for one in options],
+        "costs": {axis: [one.limited_cost(axis) for one in options] for axis in LIMIT_NAMES},
+        "costLimits": [
+            {"name": cost.limit, "axis": axis, "words": cost.limit_words, "isDeadline": cost.is_deadline}
+            for axis, cost in COSTS.items()
+            if cost.limit
+        ],
         "axis": cost_axis(options),
         "order": {"tokens": by_cost(options, "tokens"), "usd": by_cost(options, "usd")},
         "hasUnscoredRival": bool(candidates.unscored),

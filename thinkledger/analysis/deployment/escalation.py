@@ -11,7 +11,6 @@ import numpy as np
 from thinkledger.analysis.deployment import deploying, reasons
 from thinkledger.analysis.deployment.choosing import Decision, best_within, goal_of
 from thinkledger.analysis.deployment.options import (
-    AXES,
     Axis,
     Candidate,
     Candidates,
@@ -33,11 +32,10 @@ from thinkledger.fitting.selection.promised_chain import ChainTest, promised_cha
 from thinkledger.fitting.selection.rule import Claim, Ruling
 from thinkledger.schema.arrays import Bools
 from thinkledger.schema.errors import ThinkledgerError
-from thinkledger.schema.limits import DEFAULT_WITHIN_POINTS, Limits
+from thinkledger.schema.limits import COSTS, DEFAULT_WITHIN_POINTS, LIMIT_NAMES, Limits
 from thinkledger.schema.notices import Notice
 from thinkledger.schema.policy_records import Trigger
 
-_MEAN_LIMITS = ("max_tokens", "max_usd_per_1k")
 _LEAST_COVERAGE = 0.95
 """Of the best option's problems: what an option must have been tried on, to be a step."""
 _NEEDS = {
@@ -65,7 +63,9 @@ def escalation_of(candidates: Candidates, limits: Limits, trigger: Trigger, seed
     decision, goal = best_within(candidates.options, limits), goal_of(candidates, limits)
     if decision.choice is None:
         return recommendation_of(candidates, limits, seed)
-    lifted: dict[str, Any] = {name: math.inf for name in _MEAN_LIMITS if getattr(limits, name) is not None}
+    lifted: dict[str, Any] = {
+        LIMIT_NAMES[axis]: math.inf for axis in limits.costs if not COSTS[axis].is_deadline
+    }
     unlimited = best_within(candidates.options, replace(limits, **lifted))
     fallback = decision.choice if goal.against is None else goal.against
     _check(candidates, candidates.members[fallback], trigger, decision.axis)
@@ -225,11 +225,10 @@ def _as_option(
     """The steps together, under the last one's name, and scored by their gap to the best."""
     steps = [members[index] for index in chain.stages]
     own = Chain(tuple(range(len(steps))), chain.thresholds)
-    costs = {
-        axis: mean_cost(own, [_stage(one, shared, axis) for one in steps])
-        for axis in AXES
-        if all(one.option.cost(axis) is not None for one in steps)
-    }
+    costs: dict[str, Any] = {}
+    for axis, cost in COSTS.items():
+        is_known = all(one.option.cost(axis) is not None for one in steps)
+        costs[cost.field] = mean_cost(own, [_stage(one, shared, axis) for one in steps]) if is_known else None
     waits = [one.option.on_time_seconds for one in steps]
     gap = seen.value - 100 * float(_stage(members[-1], shared, "tokens").shares.mean())
     score = float(np.clip(best.score + gap, 0, 100))
@@ -239,10 +238,7 @@ def _as_option(
         expected_score=max(score - (best.score - best.expected_score), 0),
         low=max(seen.low + score - seen.value, 0),
         high=min(seen.high + score - seen.value, 100),
-        mean_tokens=costs.get("tokens"),
-        usd_per_1k=costs.get("usd"),
-        seconds=costs.get("seconds"),
-        flops=costs.get("flops"),
+        **costs,
         # A query may go through every step.
         on_time_seconds=None if None in waits else sum(filter(None, waits)),
         deadline_chance=None,
@@ -311,6 +307,6 @@ def _escalated(
         escalation=escalation,
         ties=[],
         more_problems=None,
-        assumptions=[words for axis in AXES for words in axis_assumptions(steps, axis)],
+        assumptions=[words for axis in COSTS for words in axis_assumptions(steps, axis)],
         warnings=list(dict.fromkeys(warnings)),
     )

@@ -8,7 +8,6 @@ from typing import Any
 from thinkledger.analysis.deployment.candidates import benchmark_points, gather_candidates
 from thinkledger.analysis.deployment.choosing import cost_axis
 from thinkledger.analysis.deployment.options import (
-    AXES,
     Axis,
     Candidate,
     Candidates,
@@ -25,6 +24,7 @@ from thinkledger.evidence.rate_book import RateBook
 from thinkledger.evidence.workloads import TIERS
 from thinkledger.fitting.selection.pareto import undominated
 from thinkledger.ledger.connection import Ledger
+from thinkledger.schema.limits import COSTS
 from thinkledger.schema.notices import Notice
 from thinkledger.schema.point_records import Point
 from thinkledger.schema.vocabulary import Grade
@@ -83,7 +83,7 @@ def frontier_of(
     members = [one for one in candidates.members if not one.option.assumed_cost]
     rows: list[FrontierRow] = []
     assumptions, warnings = {}, list(candidates.warnings)
-    for axis in axes or AXES:
+    for axis in axes or COSTS:
         best = _undominated(members, axis)
         rows += [FrontierRow(**vars(one.option), axis=axis) for one in best]
         assumptions[axis] = axis_assumptions(best, axis)

@@ -27,6 +27,7 @@ from thinkledger.evidence.run_settings import Setting, run_settings, tokens_or_c
 from thinkledger.fitting.groups import group_numbers
 from thinkledger.schema.arrays import Floats
 from thinkledger.schema.grouping import grouped
+from thinkledger.schema.limits import COSTS
 from thinkledger.schema.notices import Notice
 from thinkledger.schema.scorer_table import scorer_kind
 from thinkledger.schema.vocabulary import Budget
@@ -91,7 +92,7 @@ def _at_one_cost(members: Sequence[Candidate], budgets: Sequence[Budget]) -> lis
         places, lambda place: (members[place].option.k, members[place].option.selection)
     ).values():
         costs: dict[str, Any] = {}
-        for name in ("mean_tokens", "usd_per_1k", "flops"):
+        for name in (cost.field for cost in COSTS.values() if not cost.is_deadline):
             values = [getattr(members[place].option, name) for place in same]
             costs[name] = None if None in values else float(np.mean(values))
         for place in same:

@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, get_args
+from typing import Literal
+
+import numpy as np
 
 from thinkledger.analysis.deployment.setting_names import NamedSetting
 from thinkledger.evidence.cost_warnings import price_warnings
@@ -15,9 +17,9 @@ from thinkledger.evidence.run_settings import tokens_or_cap
 from thinkledger.evidence.workloads import workload_of
 from thinkledger.fitting.selection.scoreboard import Scoreboard
 from thinkledger.schema.arrays import Floats, Ints
+from thinkledger.schema.limits import COSTS, Limits
 from thinkledger.schema.limits import ON_TIME_PERCENT as ON_TIME_PERCENT
 from thinkledger.schema.limits import Axis as Axis
-from thinkledger.schema.limits import Limits
 from thinkledger.schema.notices import Notice
 from thinkledger.schema.point_records import Point
 from thinkledger.schema.policy_records import Ranker
@@ -25,7 +27,6 @@ from thinkledger.schema.run_records import Problem
 from thinkledger.schema.vocabulary import NATURAL, Budget, Grade, counted_budget
 from thinkledger.schema.wording import some_names
 
-AXES: tuple[Axis, ...] = get_args(Axis)
 Evidence = Literal["measured", "published"]
 
 _RULES = {
@@ -99,14 +100,17 @@ class Option:
         return NamedSetting(self.model, self.point_id or self.source, self.budget)
 
     def cost(self, axis: Axis) -> float | None:
-        costs = {"tokens": self.mean_tokens, "usd": self.usd_per_1k, "seconds": self.seconds}
-        return self.flops if axis == "flops" else costs[axis]
+        cost: float | None = getattr(self, COSTS[axis].field)
+        return cost
+
+    def limited_cost(self, axis: Axis) -> float | None:
+        """The figure that a limit on this cost is compared with."""
+        return self.on_time_seconds if COSTS[axis].is_deadline else self.cost(axis)
 
     def fits(self, limits: Limits) -> bool:
         """An option whose cost is not known is not known to fit."""
         return self.model not in limits.without and all(
-            (cost := self.on_time_seconds if axis == "seconds" else self.cost(axis)) is not None
-            and cost <= limit * (1 + 1e-9)
+            (cost := self.limited_cost(axis)) is not None and cost <= limit * (1 + 1e-9)
             for axis, limit in limits.costs.items()
         )
 
@@ -247,18 +251,25 @@ def option_of(
     )
 
 
+def recorded_costs(rates: Rates, outcomes: Outcomes, axis: Axis) -> Floats:
+    """(problems, samples) in an option's unit; NaN where an attempt has no such cost of its own."""
+    if axis == "usd":
+        return 1000 * rates.attempt_usd(outcomes)
+    return getattr(outcomes, axis, np.full(outcomes.score.shape, np.nan))
+
+
 def attempt_costs(candidate: Candidate, outcomes: Outcomes, axis: Axis) -> Floats:
     """(problems, samples) in the option's unit. A cost that no attempt has of its own follows the tokens."""
     option, tokens = candidate.option, tokens_or_cap(outcomes)
-    own = {"tokens": tokens, "usd": 1000 * candidate.rates.attempt_usd(outcomes), "seconds": outcomes.seconds}
-    if axis in own and (outcomes.mean(own[axis]) is not None or not option.mean_tokens):
-        return own[axis]
+    own = tokens if axis == "tokens" else recorded_costs(candidate.rates, outcomes, axis)
+    if outcomes.mean(own) is not None or not option.mean_tokens:
+        return own
     return tokens * (option.cost(axis) or 0) / (option.mean_tokens or 1)
 
 
 def axis_assumptions(members: Sequence[Candidate], axis: Axis) -> list[str]:
     """What the members' figures on `axis` rest on, one sentence for each model."""
-    if axis == "tokens":
+    if COSTS[axis].is_counted:
         return []
     sentences = (
         one.rates.as_observed(axis)
@@ -292,6 +303,8 @@ def unknown_cost(members: Sequence[Candidate], axis: Axis, fate: str = "Left out
         for one in lacking
     ):
         remedy = "What an attempt would have taken at a replayed cap was not observed."
+    elif COSTS[axis].is_counted and axis != "tokens":
+        remedy = f"Their attempts have no {COSTS[axis].needs}."
     elif axis == "tokens" or rates.assumption(axis):
         thinking = ""
         if any(isinstance(one.option.budget, int) for one in lacking):

@@ -8,7 +8,7 @@ from thinkledger.analysis.deployment.options import Axis, Candidate, attempt_cos
 from thinkledger.fitting.allocation.stable_answer import Answers
 from thinkledger.fitting.allocation.voting import running_votes, settled_after
 from thinkledger.schema.arrays import Floats
-from thinkledger.schema.limits import Limits
+from thinkledger.schema.limits import COSTS, Limits
 
 _QUERIES, _REPLAYED_QUERIES = 10_000, 3_000
 _QUANTILES = 200
@@ -18,9 +18,10 @@ def over_limit_percent(candidate: Candidate, limits: Limits, seed: int) -> dict[
     """For each limit, the single queries that pass it. It takes attempts to tell."""
     option, found = candidate.option, dict[Axis, float]()
     for axis, limit in limits.costs.items():
-        if axis == "seconds" and option.deadline_chance is not None:
-            found[axis] = round(100 - option.deadline_chance, 9)
-        elif axis != "seconds" and (costs := query_costs(candidate, axis, seed)) is not None:
+        if COSTS[axis].is_deadline:
+            if option.deadline_chance is not None:
+                found[axis] = round(100 - option.deadline_chance, 9)
+        elif (costs := query_costs(candidate, axis, seed)) is not None:
             found[axis] = 100 * float((costs > limit * (1 + 1e-9)).mean())
     return found
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from thinkledger.analysis.deployment.choosing import by_cost
-from thinkledger.analysis.deployment.options import Axis, Candidate, Candidates, Measurement
+from thinkledger.analysis.deployment.options import Candidate, Candidates, Measurement
 from thinkledger.analysis.deployment.setting_names import names_of
 from thinkledger.fitting.intervals import Z
 from thinkledger.fitting.selection.scoreboard import (
@@ -18,10 +18,9 @@ from thinkledger.fitting.selection.scoreboard import (
 )
 from thinkledger.fitting.selection.winner import Contest
 from thinkledger.schema.grouping import grouped
+from thinkledger.schema.limits import LIMIT_NAMES
 from thinkledger.schema.notices import Notice
 from thinkledger.schema.wording import counted
-
-_LIMITED_AXES: tuple[Axis, ...] = ("tokens", "usd", "seconds")
 
 
 def ranked(candidates: Candidates, seed: int = 0) -> Candidates:
@@ -41,8 +40,8 @@ def ranked(candidates: Candidates, seed: int = 0) -> Candidates:
         for index, one in enumerate(members)
     ]
     if measurements:
-        axes = [axis for axis in _LIMITED_AXES if any(one.cost(axis) is not None for one in options)]
-        orders = [by_cost(options, axis) for axis in axes or _LIMITED_AXES[:1]]
+        axes = [axis for axis in LIMIT_NAMES if any(one.cost(axis) is not None for one in options)]
+        orders = [by_cost(options, axis) for axis in axes or ["tokens"]]
         sure = [[index for index in order if not board.caution[index]] or order for order in orders]
         expected = Contest(board, seed).expected_scores(sure).tolist()
         options = [replace(one, expected_score=score) for one, score in zip(options, expected, strict=True)]

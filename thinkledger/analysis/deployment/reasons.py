@@ -6,10 +6,9 @@ from collections.abc import Sequence
 from thinkledger.analysis.deployment.options import Axis, Option
 from thinkledger.analysis.deployment.promises import OpenQuestion, Promise
 from thinkledger.schema import amounts
-from thinkledger.schema.limits import Limits
+from thinkledger.schema.limits import COSTS, LIMIT_NAMES, Limits
 from thinkledger.schema.wording import counted
 
-_NAMES: dict[Axis, str] = {"tokens": "token count", "usd": "price", "seconds": "latency profile"}
 NOTABLE_LUCK_POINTS = 0.5
 
 
@@ -123,9 +122,9 @@ def nothing_fits(options: Sequence[Option], limits: Limits) -> str:
     for axis in limits.axes:
         known = [option for option in options if option.cost(axis) is not None]
         if not known:
-            return f"Nothing is known to fit{limits.in_words()}. No option has a {_NAMES[axis]}."
+            return f"Nothing is known to fit{limits.in_words()}. No option has a {COSTS[axis].needs}."
         best = min(known, key=lambda option: option.cost(axis) or 0)
-        if axis == "seconds":
+        if COSTS[axis].is_deadline:
             best = max(known, key=lambda option: (option.deadline_chance or 0, -(option.seconds or 0)))
         least.append(f"{cost_in_words(best, axis)} ({best.in_words()})")
     return f"Nothing fits{limits.in_words()}. The least that any option takes is {' and '.join(least)}."
@@ -149,7 +148,7 @@ def chance_in_words(percent: float) -> str:
 
 
 def costs_in_words(option: Option) -> str:
-    known = [cost_in_words(option, axis) for axis in _NAMES if option.cost(axis) is not None]
+    known = [cost_in_words(option, axis) for axis in LIMIT_NAMES if option.cost(axis) is not None]
     return " and ".join(filter(None, (", ".join(known[:-1]), *known[-1:])))
 
 
@@ -166,6 +165,7 @@ def cost_in_words(option: Option, axis: Axis) -> str:
         return f"{amounts.amount(cost, axis)} a query"
     if axis == "usd":
         return f"{'an assumed ' if option.assumed_cost else ''}{amounts.dollars(cost)} per 1,000 queries"
-    chance = option.deadline_chance
-    figure = amounts.figure(cost)
-    return f"{figure} s" if chance is None else f"{figure} s, on time for {math.floor(chance)}% of queries"
+    words = COSTS[axis].amount.format(amounts.figure(cost))
+    if COSTS[axis].is_deadline and option.deadline_chance is not None:
+        return f"{words}, on time for {math.floor(option.deadline_chance)}% of queries"
+    return words

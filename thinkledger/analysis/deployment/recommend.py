@@ -7,7 +7,6 @@ from typing import Any
 from thinkledger.analysis.deployment import deploying, reasons
 from thinkledger.analysis.deployment.choosing import Decision, decide
 from thinkledger.analysis.deployment.options import (
-    AXES,
     Candidate,
     Candidates,
     Option,
@@ -23,7 +22,7 @@ from thinkledger.fitting.selection.rule import lead_needed_z, pair_z
 from thinkledger.fitting.selection.winner import corrected_interval
 from thinkledger.schema.amounts import figure
 from thinkledger.schema.catalog_records import NOISY_SHARE
-from thinkledger.schema.limits import Limits
+from thinkledger.schema.limits import COSTS, Limits
 from thinkledger.schema.notices import Notice
 
 _FEW_PROBLEMS = 30
@@ -100,7 +99,7 @@ def recommendation_of(
         more_problems=question.more_problems if question else None,
         reason=f"{headline if promise else reasons.why(option, len(decision.allowed), limits)}"
         f" {reasons.how_sure(option, score, low, high, ties, decision.axis)}",
-        assumptions=[words for cost in AXES for words in axis_assumptions([chosen], cost)],
+        assumptions=[words for cost in COSTS for words in axis_assumptions([chosen], cost)],
         warnings=list(dict.fromkeys([*result.warnings, *choice_warnings(chosen), *warnings])),
     )
 

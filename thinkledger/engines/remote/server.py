@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import replace
 from functools import lru_cache, partial
 
 from thinkledger.engines import templates
@@ -92,8 +91,7 @@ class ServerEngine(RemoteEngine[TokenRequest, TokenCompletion]):
         stop_texts = [self.decode([token]) for token in sorted(request.stop_ids)]
         stop_texts += [request.stop_text] if request.stop_text else []
         while True:
-            rest = replace(
-                request,
+            rest = request._replace(
                 prompt_ids=request.prompt_ids + generated,
                 max_tokens=request.max_tokens - len(generated),
             )

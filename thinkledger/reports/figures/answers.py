@@ -19,7 +19,7 @@ from thinkledger.reports.figures.marks import run_label, short_names
 from thinkledger.reports.figures.offers import offers_on
 from thinkledger.reports.figures.scope import Scope
 from thinkledger.schema.grouping import grouped
-from thinkledger.schema.limits import DEFAULT_CONFIDENCE, ON_TIME_PERCENT, Limits
+from thinkledger.schema.limits import COSTS, DEFAULT_CONFIDENCE, LIMIT_NAMES, Limits
 
 
 def answer_of(scope: Scope, benchmark: str) -> Answer:
@@ -68,14 +68,10 @@ def _missing_charts(scope: Scope, benchmark: str) -> Iterator[str]:
 def _sliders(limits: Limits, options: Sequence[Option]) -> Iterator[Slider]:
     yield Slider("within", "Points that I can lose", 0, 20, False, limits.within)
     yield Slider("min_score", "Least score, in %", 0, 100, False, limits.min_score)
-    costs = (
-        ("max_tokens", "Most tokens a query", [one.mean_tokens for one in options]),
-        ("max_usd_per_1k", "Most $ per 1,000 queries", [one.usd_per_1k for one in options]),
-        ("max_seconds", "Deadline in seconds", [one.on_time_seconds for one in options]),
-    )
-    for name, label, values in costs:
-        if known := list(filter(None, (*values, getattr(limits, name)))):
-            yield Slider(name, label, min(known), max(known), True, getattr(limits, name))
+    for axis, name in LIMIT_NAMES.items():
+        limit = limits.costs.get(axis)
+        if known := list(filter(None, (*(one.limited_cost(axis) for one in options), limit))):
+            yield Slider(name, COSTS[axis].slider, min(known), max(known), True, limit)
     confidence = None if limits.confidence == DEFAULT_CONFIDENCE else limits.confidence
     yield Slider("confidence", "Confidence, in %", 50, 99.9, False, confidence)
 
@@ -102,14 +98,11 @@ def _script_data(scope: Scope, benchmark: str, offers: Sequence[Offer]) -> dict[
     )
     routed = {"by": advice.by, "headline": advice.headline, "choice": decision.choice}
     return {
-        "rule": rule_arrays(candidates)
-        | {"power": POWER, "mostUnits": MOST_UNITS, "onTime": ON_TIME_PERCENT},
+        "rule": rule_arrays(candidates) | {"power": POWER, "mostUnits": MOST_UNITS},
         "offers": offers,
         "measured": candidates.evidence == "measured",
         "measure": candidates.options[0].measure,
-        "unknownCosts": {
-            axis: unknown_cost(candidates.members, axis) for axis in ("tokens", "usd", "seconds")
-        },
+        "unknownCosts": {axis: unknown_cost(candidates.members, axis) for axis in LIMIT_NAMES},
         "routed": routed | {"made": bool(decision.ruling and decision.ruling.verdict == "holds")}
         if advice.by
         else None,

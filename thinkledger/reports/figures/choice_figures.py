@@ -8,7 +8,6 @@ from thinkledger.analysis.deployment.choosing import Decision, best_within, by_c
 from thinkledger.analysis.deployment.options import Option
 from thinkledger.analysis.deployment.reasons import cost_in_words
 from thinkledger.fitting.selection.pareto import rising
-from thinkledger.reports.figures.cost_figures import COST_AXES
 from thinkledger.reports.figures.marks import (
     MEASURE_AXES,
     MOST_LINES,
@@ -23,7 +22,7 @@ from thinkledger.reports.figures.scope import Scope
 from thinkledger.reports.figures.shapes import Axis, Basis, Callout, Figure, Line, Lines, Mark, Ranking
 from thinkledger.reports.figures.titles import score_words, sentences
 from thinkledger.schema.grouping import grouped
-from thinkledger.schema.limits import NO_LIMITS, Limits
+from thinkledger.schema.limits import COSTS, NO_LIMITS, Limits
 from thinkledger.schema.limits import Axis as CostAxis
 from thinkledger.schema.point_records import Point
 from thinkledger.schema.vocabulary import NATURAL
@@ -66,7 +65,7 @@ def _figure(scope: Scope, benchmark: str) -> Figure:
         remarks.append("Where a source counts no tokens, dollars are assumed.")
         basis = (*basis, "scenario")
     plot = Lines(
-        Axis(f"{COST_AXES[axis][1]}, log scale", "log", dollars=axis == "usd"),
+        Axis(f"{COSTS[axis].title}, log scale", "log", dollars=axis == "usd"),
         MEASURE_AXES[options[0].measure],
         lines,
         callouts=callouts,
@@ -160,7 +159,7 @@ def marked_option(options: Sequence[Option], limits: Limits, decision: Decision)
         return "Nearest", decision.ruling.claim.option
     excesses = {}
     for index, option in enumerate(options):
-        costs = [option.on_time_seconds if axis == "seconds" else option.cost(axis) for axis in limits.costs]
+        costs = [option.limited_cost(axis) for axis in limits.costs]
         if costs and None not in costs and option.model not in limits.without:
             ratios = ((cost or 0) / limit for cost, limit in zip(costs, limits.costs.values(), strict=True))
             excesses[index] = (max(ratios), -option.ranking_score)

@@ -27,14 +27,9 @@ from thinkledger.reports.figures.shapes import Axis, Basis, Figure, Line, Lines,
 from thinkledger.reports.figures.titles import course, score_words
 from thinkledger.schema.amounts import dollars
 from thinkledger.schema.grouping import grouped
+from thinkledger.schema.limits import COSTS
 from thinkledger.schema.point_records import Point
 
-COST_AXES = {
-    "tokens": ("tokens", "Mean tokens per query"),
-    "usd": ("dollars", "Dollars per 1,000 queries"),
-    "seconds": ("seconds", "Mean seconds per query"),
-    "flops": ("FLOPs", "FLOPs per query"),
-}
 _MOST_PRICED_COLOURS = 8
 
 
@@ -46,7 +41,7 @@ def frontier_figures(scope: Scope) -> Iterator[Figure]:
             rows = [row for row in every_row if row.cost(axis)]
             if len(rows) < 2:
                 continue
-            name, axis_title = COST_AXES[axis]
+            name, axis_title = COSTS[axis].name, COSTS[axis].title
             cited = [by_id[row.point_id] for row in rows if row.point_id]
             basis: tuple[Basis, ...] = basis_of(cited) or ("measured",)
             # What could not be placed on another axis is no concern of this one.
@@ -57,7 +52,7 @@ def frontier_figures(scope: Scope) -> Iterator[Figure]:
                 title(benchmark, name),
                 f"On {benchmark}, the best score {course(lines[0].marks, axis)}{each}",
                 benchmark,
-                basis if axis == "tokens" else (*basis, "derived"),
+                basis if COSTS[axis].is_counted else (*basis, "derived"),
                 Lines(Axis(f"{axis_title}, log scale", "log", dollars=axis == "usd"), SCORE, lines),
                 f"{len(rows):,} of {frontier.n_options:,} options are on it.",
                 tuple(sorted(warnings, key=lambda notice: notice.code != "selected-scores")),

@@ -18,11 +18,12 @@ from thinkledger.reports.figures.model_stops import model_stop
 from thinkledger.reports.figures.scope import Scope
 from thinkledger.schema.amounts import figure
 from thinkledger.schema.grouping import grouped
+from thinkledger.schema.limits import COSTS, LIMIT_NAMES
 from thinkledger.schema.wording import counted
 
 _MOST_IN_FULL = 300
 """Among more options, only those that no cheaper one of their model beats get a card in full."""
-_MEANS: tuple[Axis, ...] = ("tokens", "usd")
+_MEANS = [axis for axis in LIMIT_NAMES if not COSTS[axis].is_deadline]
 _MEASURE_WORDS = {
     "agreement": "Agreement with the recorded replies: ",
     "win rate": "Wins against the recorded replies: ",

@@ -32,9 +32,9 @@ function markedOption(state) {
   const { rule, limits, choice, promise } = state;
   if (choice !== null) return [promise?.made === false ? "Likeliest" : "Choice", choice];
   if (state.allowed.length) return ["Nearest", promise.likeliest];
-  const caps = costLimits(limits);
-  const known = [...rule.model.keys()].filter((index) => !limits.without.includes(rule.model[index]) && caps.every(({ axis }) => rule[axis][index] !== null));
-  const excess = (index) => Math.max(...caps.map(({ axis, limit }) => rule[axis][index] / limit));
+  const caps = costLimits(rule, limits);
+  const known = [...rule.model.keys()].filter((index) => !limits.without.includes(rule.model[index]) && caps.every(({ axis }) => rule.costs[axis][index] !== null));
+  const excess = (index) => Math.max(...caps.map(({ axis, limit }) => rule.costs[axis][index] / limit));
   return ["Nearest", known.sort((a, b) => excess(a) - excess(b) || rule.score[b] - rule.score[a])[0] ?? null];
 }
 
@@ -42,18 +42,18 @@ function markedOption(state) {
 function easings(state, nearest) {
   const { rule, limits } = state;
   if (!state.allowed.length) {
-    return costLimits(limits)
-      .filter(({ axis, limit }) => rule[axis][nearest] > limit * (1 + rule.rounding))
-      .map(({ name, axis }) => {
-        const step = 10 ** (Math.floor(Math.log10(rule[axis][nearest])) - 2);
-        const value = +(Math.ceil(rule[axis][nearest] / step) * step).toPrecision(4);
-        return { name, value, words: `Raise the limit to ${amountWords(rule, axis, value)}` };
+    return costLimits(rule, limits)
+      .filter(({ axis, limit }) => rule.costs[axis][nearest] > limit * (1 + rule.rounding))
+      .map(({ name, words, axis }) => {
+        const step = 10 ** (Math.floor(Math.log10(rule.costs[axis][nearest])) - 2);
+        const value = +(Math.ceil(rule.costs[axis][nearest] / step) * step).toPrecision(4);
+        return { name, value, words: `Raise the limit to ${amountWords(words, value)}` };
       });
   }
   const found = [];
   const choiceUnder = (changes) => decide(rule, { ...limits, ...changes }).choice;
-  for (const { name, axis, limit } of costLimits(limits)) {
-    if (choiceUnder({ [name]: undefined }) !== null) found.push({ name, value: "", words: `Drop the limit of ${amountWords(rule, axis, limit)}` });
+  for (const { name, words, limit } of costLimits(rule, limits)) {
+    if (choiceUnder({ [name]: undefined }) !== null) found.push({ name, value: "", words: `Drop the limit of ${amountWords(words, limit)}` });
   }
   const score = Math.floor(rule.worst[nearest]);
   if (score < limits.min_score) found.push({ name: "min_score", value: score, words: `Lower the least score to ${score}%` });
@@ -108,7 +108,7 @@ function flagWords({ offers, limits, isRouted, routed }) {
 // `pointed` is a model whose name the reader points at. `_callouts` in choice_figures.py is the twin of the rest.
 function calloutsOf(state, role, marked, pointed) {
   const { rule, offers, goal } = state;
-  const callout = (kind, text, index) => ({ kind, text, x: rule[rule.axis][index] || null, y: offers[index].score });
+  const callout = (kind, text, index) => ({ kind, text, x: rule.costs[rule.axis][index] || null, y: offers[index].score });
   const callouts = Object.values(state.ladder).map((index, place) => callout("rung", `${place + 1}`, index)).filter(({ x }) => x);
   if (marked !== null) callouts.push(callout("choice", `${role}: ${offers[marked].label}`, marked));
   if (pointed) {

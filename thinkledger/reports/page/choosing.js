@@ -4,13 +4,11 @@
 function decide(rule, limits) {
   const { score, expected, rounding } = rule;
   const axis = limits.max_usd_per_1k === undefined ? rule.axis : "usd";
-  const caps = Object.entries({ tokens: limits.max_tokens, usd: limits.max_usd_per_1k, seconds: limits.max_seconds }).filter(
-    ([, cap]) => cap !== undefined,
-  );
+  const caps = costLimits(rule, limits);
   const allowed = rule.order[axis].filter(
     (index) =>
       !limits.without?.includes(rule.model[index]) &&
-      caps.every(([cost, cap]) => rule[cost][index] !== null && rule[cost][index] <= cap * (1 + rounding)),
+      caps.every(({ costs, limit }) => costs[index] !== null && costs[index] <= limit * (1 + rounding)),
   );
   const goal = {
     minScore: limits.min_score,
@@ -35,6 +33,12 @@ function decide(rule, limits) {
   return { ...decision, choice: frontier.find((index) => expected[index] >= bar) };
 }
 
+// The limits on cost that are set, each with its value and the options' costs.
+function costLimits(rule, limits) {
+  const set = rule.costLimits.filter(({ name }) => limits[name] !== undefined);
+  return set.map((one) => ({ ...one, limit: limits[one.name], costs: rule.costs[one.axis] }));
+}
+
 // The first of the items with the highest value.
 function highest(items, valueOf) {
   return items.reduce((leader, item) => (valueOf(item) > valueOf(leader) ? item : leader));
@@ -45,8 +49,8 @@ function ladderOf(rule, frontier, axis) {
   const best = frontier.find((index) => score[index] >= score[frontier.at(-1)] - rule.negligible);
   const steps = frontier.slice(0, frontier.indexOf(best) + 1);
   const good = steps.filter((index) => score[index] >= rule.cheapShare * score[best]);
-  const worth = (index) => score[index] - rule.doublingShare * score[best] * Math.log2(Math.max(rule[axis][index], rule.rounding));
-  const costed = good.filter((index) => rule[axis][index] !== null);
+  const worth = (index) => score[index] - rule.doublingShare * score[best] * Math.log2(Math.max(rule.costs[axis][index], rule.rounding));
+  const costed = good.filter((index) => rule.costs[axis][index] !== null);
   const value = costed.length ? highest(costed, worth) : best;
   const below = steps.slice(0, steps.indexOf(value)).filter((index) => score[index] > 0);
   const cheap = good[0] !== value || !below.length ? good[0] : below.at(-1);

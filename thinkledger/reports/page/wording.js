@@ -1,11 +1,10 @@
 // A decision in the words of `recommend`: the twin of analysis/deployment/reasons.py and promises.py. A test
 // holds the two together. `state` has an answer's data, the `limits` that are set, and what `decide` gave.
-const LIMIT_AXES = { max_tokens: "tokens", max_usd_per_1k: "usd", max_seconds: "seconds" };
 const ALIKE = "The options are alike, and no practical number of problems would settle it.";
 
 const inFigures = (number) => number.toLocaleString("en", { maximumSignificantDigits: 10 });
 const pointWords = (count) => `${count} point${count === 1 ? "" : "s"}`;
-const costLimits = (limits) => Object.entries(LIMIT_AXES).filter(([name]) => name in limits).map(([name, axis]) => ({ name, axis, limit: limits[name] }));
+const amountWords = (words, cost) => words.replace("{}", inFigures(cost));
 
 // Python rounds a half to the even number.
 function whole(number) {
@@ -13,13 +12,8 @@ function whole(number) {
   return rounded - number === 0.5 && rounded % 2 ? rounded - 1 : rounded;
 }
 
-function amountWords(rule, axis, cost) {
-  const figures = inFigures(cost);
-  return { tokens: `${figures} tokens a query`, usd: `$${figures} per 1,000 queries`, seconds: `${figures} s for ${rule.onTime}% of queries` }[axis];
-}
-
 function limitWords({ rule, limits }) {
-  const listed = costLimits(limits).map(({ axis, limit }) => amountWords(rule, axis, limit));
+  const listed = costLimits(rule, limits).map(({ words, limit }) => amountWords(words, limit));
   return listed.length ? ` within ${listed.join(" and ")}` : "";
 }
 
@@ -37,7 +31,7 @@ function claimWords({ offers, goal }) {
 }
 
 function savingWords({ rule, axis, choice }, baseline) {
-  const [cost, before] = [rule[axis][choice], rule[axis][baseline]];
+  const [cost, before] = [rule.costs[axis][choice], rule.costs[axis][baseline]];
   if (cost === null || !before) return "";
   const percent = +(100 * (1 - cost / before)).toFixed(10);
   if (!percent) return ", which costs the same";
@@ -56,7 +50,7 @@ function headline(state) {
   }
   const name = offers[choice].words;
   if (!promise) {
-    const saving = state.rule[state.axis][choice] < state.rule[state.axis][ladder.best] ? savingWords(state, ladder.best) : "";
+    const saving = state.rule.costs[state.axis][choice] < state.rule.costs[state.axis][ladder.best] ? savingWords(state, ladder.best) : "";
     return `Use ${name}${saving && `${saving} of the best`}. No promise was asked for.`;
   }
   if (!promise.made) {
@@ -126,7 +120,7 @@ function openQuestion(state) {
   }
   if (!state.measured) return null;
   const leadNeeds = (nOptions) => neededZ(97.5, Math.max(nOptions, 2));
-  const [costs, onFrontier] = [rule[state.axis], new Set(frontier)];
+  const [costs, onFrontier] = [rule.costs[state.axis], new Set(frontier)];
   const near = state.allowed.filter((index) => onFrontier.has(index) || costs[index] === costs[choice]);
   const needed = leadNeeds(near.length);
   const tied = near.filter((index) => index !== choice && Math.abs(pairZ(rule, choice, index, 0, false)) < needed);
@@ -141,12 +135,12 @@ function openQuestion(state) {
 
 // A limit on tokens or dollars is on their mean, and many single queries may pass it.
 function meanWords({ rule, offers, limits }, index) {
-  return costLimits(limits)
-    .filter(({ axis }) => axis !== "seconds")
-    .map(({ axis, limit }) => {
+  return costLimits(rule, limits)
+    .filter(({ isDeadline }) => !isDeadline)
+    .map(({ axis, words, limit }) => {
       const costs = offers[index].query_costs[axis];
       const over = costs && whole(100 * (costs.filter((cost) => cost > limit * (1 + rule.rounding)).length / costs.length));
-      return `The limit of ${amountWords(rule, axis, limit)} is a mean, which ${costs ? `${over}% of queries exceed` : "single queries can exceed"}.`;
+      return `The limit of ${amountWords(words, limit)} is a mean, which ${costs ? `${over}% of queries exceed` : "single queries can exceed"}.`;
     });
 }
 
@@ -160,10 +154,10 @@ function agreementWords({ offers, goal }, index) {
 // The warnings that depend on the limits or the choice. The answer's others are always shown.
 function warningsOf(state) {
   const { rule, offers, limits, allowed, promise, choice, axis } = state;
-  const limited = costLimits(limits).map((one) => one.axis);
+  const limited = costLimits(rule, limits).map((one) => one.axis);
   const warnings = limited.flatMap((one) => state.unknownCosts[one]);
   const add = (code, message) => warnings.push({ code, message });
-  if (promise && !limited.includes(axis) && allowed.some((index) => rule[axis][index] === null)) {
+  if (promise && !limited.includes(axis) && allowed.some((index) => rule.costs[axis][index] === null)) {
     add("unknown-cost", `Options that have no figure in ${axis === "usd" ? "dollars" : axis} are taken to be dearest.`);
   }
   if (limits.min_score > 0 && limits.min_score <= 1) add("assumption", `The least score is in percent, so this asks for ${limits.min_score}%.`);

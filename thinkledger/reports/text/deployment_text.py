@@ -11,6 +11,7 @@ from thinkledger.reports.terminal import print_answer, print_line
 from thinkledger.reports.text.formatting import print_assumptions, print_known_columns, score_text
 from thinkledger.reports.text.option_text import cost_columns, full_row, setting_rows
 from thinkledger.schema.amounts import dollars, figure
+from thinkledger.schema.limits import COSTS
 from thinkledger.schema.policy_records import PolicyStep
 from thinkledger.schema.wording import counted
 
@@ -111,12 +112,11 @@ def _costs(advice: Recommendation, choice: Option) -> Iterator[tuple[str, str]]:
             "" if choice.measured_tier == choice.tier else f"; it was measured on {choice.measured_tier}"
         )
         yield "", f"The dollars are for the {choice.tier} tier{measured}"
-    for axis, limit in advice.limits.costs.items():
-        if axis != "seconds":
-            shown = f"{limit:,.10g} tokens" if axis == "tokens" else f"${limit:,.10g} per 1,000 queries"
+    for axis in advice.limits.costs:
+        if not COSTS[axis].is_deadline:
             over = advice.over_limit_percent.get(axis)
             exceeded = "" if over is None else f", which {over:.0f}% of queries exceed"
-            yield "", f"The limit of {shown} is a mean{exceeded}"
+            yield "", f"The limit of {advice.limits.words_for(axis)} is a mean{exceeded}"
 
 
 def _alternative(advice: Recommendation, choice: Option) -> Iterator[tuple[str, str]]:

@@ -11,11 +11,12 @@ from thinkledger.analysis.deployment.options import Axis
 from thinkledger.reports.terminal import print_answer, print_line, print_table
 from thinkledger.reports.text.formatting import print_assumptions, print_known_columns, score_text
 from thinkledger.reports.text.option_text import cost_columns, full_row, setting_rows
+from thinkledger.schema.amounts import figure
+from thinkledger.schema.limits import COSTS
 from thinkledger.schema.notices import Notice
 from thinkledger.schema.wording import counted
 
 _MOST_ROWS = 10
-_AXIS_NAMES = {"tokens": "tokens", "usd": "dollars", "seconds": "seconds", "flops": "FLOPs"}
 
 
 def show_frontier(frontier: Frontier, asked: Sequence[Axis] = (), details: bool = False) -> None:
@@ -29,7 +30,7 @@ def show_frontier(frontier: Frontier, asked: Sequence[Axis] = (), details: bool 
         axes = list(dict.fromkeys(row.axis for row in frontier.rows))
         for axis in axes:
             rows = [full_row(row, axis == "flops") for row in frontier.rows if row.axis == axis]
-            print_known_columns(rows, f"{frontier.benchmark}: the frontier over {_AXIS_NAMES[axis]}")
+            print_known_columns(rows, f"{frontier.benchmark}: the frontier over {COSTS[axis].name}")
     if frontier.price_only and (details or not axes):
         _show_price_only(frontier.benchmark, frontier.price_only)
     print_assumptions(words for axis in axes for words in frontier.assumptions_by_cost.get(axis, ()))
@@ -75,18 +76,20 @@ def _show_answer(frontier: Frontier, axis: Axis, details: bool) -> None:
         | {"score": score_text(row.score, row.low, row.high)}
         | {
             "problems": row.n_problems if any(one.own_score is not None for one in shown) else None,
-            _AXIS_NAMES[axis]: None,
+            COSTS[axis].name: None,
         }
         | cost_columns(row)
         for setting, row in zip(setting_rows(shown), shown, strict=True)
     ]
-    if axis in ("seconds", "flops"):
+    if axis not in ("tokens", "usd"):
         for cells, row in zip(table, shown, strict=True):
-            cells[_AXIS_NAMES[axis]] = full_row(row, with_flops=True)[_AXIS_NAMES[axis]]
+            cells[COSTS[axis].name] = full_row(row, with_flops=True).get(COSTS[axis].name) or figure(
+                row.cost(axis) or 0
+            )
     some = f"{len(shown)} of " if len(shown) < len(rows) else ""
     kind = frontier.evidence if rows[0].measure == "accuracy" else f"{rows[0].measure} with a recording"
     about = f"{kind}; {some}{counted(len(rows), 'step')}"
-    print_known_columns(table, f"{frontier.benchmark}: the frontier over {_AXIS_NAMES[axis]} ({about})")
+    print_known_columns(table, f"{frontier.benchmark}: the frontier over {COSTS[axis].name} ({about})")
 
 
 def _in_steps(scores: Sequence[float], rungs: set[int]) -> list[int]:

@@ -1,6 +1,6 @@
 """`--race`: measure a plan's options in turns on the same problems, until one can be chosen."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
 from typing import NamedTuple
@@ -8,13 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from thinkledger.analysis.deployment.measured_options import measured_candidates
+from thinkledger.analysis.deployment.options import recorded_costs
 from thinkledger.analysis.deployment.ranking import ranked, with_setting_names
 from thinkledger.analysis.deployment.recommend import recommendation_of
 from thinkledger.analysis.deployment.recommendation import Recommendation
 from thinkledger.analysis.deployment.setting_names import NamedSetting, find_setting
 from thinkledger.evidence.outcomes import Outcomes
 from thinkledger.evidence.rate_book import RateBook
-from thinkledger.evidence.rates import Currency, Rates
+from thinkledger.evidence.rates import Rates
 from thinkledger.evidence.run_loading import load_outcomes
 from thinkledger.evidence.workloads import Workload
 from thinkledger.fitting.groups import group_numbers
@@ -47,9 +48,10 @@ from thinkledger.runs.sweep.sweep_results import RacedOption, RaceResult, SweepR
 from thinkledger.schema.arrays import Floats, Ints
 from thinkledger.schema.errors import ThinkledgerError
 from thinkledger.schema.grouping import grouped
-from thinkledger.schema.limits import ON_TIME_PERCENT, Limits
+from thinkledger.schema.limits import COSTS, LIMIT_NAMES, ON_TIME_PERCENT, Axis, Limits
 from thinkledger.schema.progress import Progress, silent
 from thinkledger.schema.run_records import Problem
+from thinkledger.schema.settings import flag_of
 from thinkledger.schema.spellings import content_hash
 from thinkledger.schema.vocabulary import Budget
 from thinkledger.schema.wording import some_names
@@ -100,12 +102,13 @@ class Racer:
 
 
 class Measures(NamedTuple):
-    """Each is (options, problems), for one query. `late` is the share that passed the deadline."""
+    """Each array is (options, problems), and holds means over the samples."""
 
     scores: Floats
     tokens: Floats
     usd: Floats
-    late: Floats
+    limited: dict[Axis, Floats]
+    """Each cost that has a limit, in the limit's unit. For a deadline, it is the share that was late."""
 
 
 class Race:
@@ -185,16 +188,13 @@ class Race:
         return np.maximum(held, self._asked)
 
     def field(self) -> Field:
-        limits, measures = self._limits, self.measures()
-        loads = []
-        if limits.max_tokens is not None:
-            loads.append(Load(measures.tokens, limits.max_tokens, 2 * limits.max_tokens))
-        if limits.max_usd_per_1k is not None:
-            self._require(measures, measures.usd, "usd", "--max-usd-per-1k")
-            loads.append(Load(1000 * measures.usd, limits.max_usd_per_1k, 2 * limits.max_usd_per_1k))
-        if limits.max_seconds is not None:
-            self._require(measures, measures.late, "seconds", "--max-seconds")
-            loads.append(Load(measures.late, 1 - ON_TIME_PERCENT / 100, 1))
+        measures, loads = self.measures(), []
+        for axis, limit in self._limits.costs.items():
+            self._require(measures, axis)
+            if COSTS[axis].is_deadline:
+                loads.append(Load(measures.limited[axis], 1 - ON_TIME_PERCENT / 100, 1))
+            else:
+                loads.append(Load(measures.limited[axis], limit, 2 * limit))
         costs = measures.usd if is_priced(measures) else measures.tokens
         return Field(self.reached(), measures.scores, costs, loads, self.groups)
 
@@ -240,7 +240,8 @@ class Race:
                 update_run(self._study.ledger, run_id, race=race if short else {})
 
     def measures(self) -> Measures:
-        found = np.full((len(Measures._fields), len(self.racers), len(self.problems)), np.nan)
+        limits = self._limits.costs
+        found = np.full((3 + len(limits), len(self.racers), len(self.problems)), np.nan)
         book, reached = RateBook(self._study.ledger), self.reached()
         for option, racer in enumerate(self.racers):
             if racer.plan.run.id:
@@ -249,12 +250,13 @@ class Race:
                 places = [rows[problem.id] for problem in self.problems[: reached[option]]]
                 at = attempts.at(racer.budget)
                 rates = replace(book.of(attempts.run.model, racer.plan.run.id), price=racer.model.rates.price)
-                usd = _each(rates.usd, at) if rates.by_the_hour else rates.attempt_usd(at)
-                values = (at.score, at.tokens, usd, self._lateness(rates, at))
+                limited = [_against_limit(rates, at, axis, limit) for axis, limit in limits.items()]
+                values = (at.score, at.tokens, _attempt_costs(rates, at, "usd") / 1000, *limited)
                 found[:, option, : reached[option]] = [at.per_problem(one)[places] for one in values]
             if racer.plan.is_mostly_refused:
                 found[0, option, : reached[option]] = np.nan_to_num(found[0, option, : reached[option]])
-        return Measures(*found)
+        scores, tokens, usd, *limited = found
+        return Measures(scores, tokens, usd, dict(zip(limits, limited, strict=True)))
 
     def short_label(self, racer: Racer) -> str:
         """Without the parts of a run's name that all have in common."""
@@ -262,29 +264,34 @@ class Race:
         own = [part for part in racer.plan.run.name.split("/") if part not in common]
         return " ".join(own or racer.plan.run.name.split("/")[:1]) + f" at {racer.budget}"
 
-    def _lateness(self, rates: Rates, at: Outcomes) -> Floats:
-        if (deadline := self._limits.max_seconds) is None:
-            return np.full(at.score.shape, np.nan)
-        seconds = np.where(np.isnan(at.seconds), _each(rates.seconds, at), at.seconds)
-        return np.where(np.isnan(seconds), np.nan, seconds > deadline)
-
-    def _require(self, measures: Measures, values: Floats, currency: Currency, flag: str) -> None:
-        for racer, tokens, own in zip(self.racers, measures.tokens, values, strict=True):
+    def _require(self, measures: Measures, axis: Axis) -> None:
+        cost, flag = COSTS[axis], flag_of(Limits.declared()[LIMIT_NAMES[axis]])
+        for racer, tokens, own in zip(self.racers, measures.tokens, measures.limited[axis], strict=True):
             if np.isnan(own).all() and np.nansum(tokens):
-                raise ThinkledgerError(f"{flag} cannot be checked. {racer.model.rates.remedy(currency)}")
+                lacking = f"The replies of {racer.model.name} have no {cost.needs}."
+                remedy = lacking if cost.is_counted else racer.model.rates.remedy(axis)
+                raise ThinkledgerError(f"{flag} cannot be checked. {remedy}")
 
 
 def is_priced(measures: Measures) -> bool:
     return bool((np.isnan(measures.usd) <= np.isnan(measures.tokens)).all() and np.nansum(measures.usd))
 
 
-def _each(cost: Callable[[Workload], float | None], at: Outcomes) -> Floats:
+def _against_limit(rates: Rates, at: Outcomes, axis: Axis, limit: float) -> Floats:
+    costs = _attempt_costs(rates, at, axis)
+    return np.where(np.isnan(costs), np.nan, costs > limit) if COSTS[axis].is_deadline else costs
+
+
+def _attempt_costs(rates: Rates, at: Outcomes, axis: Axis) -> Floats:
+    """(problems, samples) in an option's unit: as recorded, or else from the tokens and the rates."""
+    recorded = recorded_costs(rates, at, axis)
+    if COSTS[axis].is_counted or (axis == "usd" and not rates.by_the_hour):
+        return recorded
     read = np.nan_to_num(at.prompt_tokens) + at.spliced_tokens
-    costs = np.full(read.shape, np.nan)
-    costs[at.present] = [
-        cost(Workload(*lengths)) for lengths in zip(at.tokens[at.present], read[at.present], strict=True)
-    ]
-    return costs
+    derived = np.full(read.shape, np.nan)
+    workloads = map(Workload, at.tokens[at.present], read[at.present])
+    derived[at.present] = [rates.cost(workload, axis) for workload in workloads]
+    return 1000 * derived if axis == "usd" else np.where(np.isnan(recorded), derived, recorded)
 
 
 def _shared_problems(study: Study) -> list[Problem]:
