@@ -94,7 +94,7 @@ def _copies_gold(layout: Layout) -> bool:
 
 
 def _ends_the_gold(layout: Layout) -> bool:
-    """The gold is a solution in prose, against which no response could be graded."""
+    """Whether each gold is a worked solution whose last word is the row's `answer`."""
     pairs = list(zip(layout.cells("answer"), layout.cells("gold"), strict=False))
     words = [(_bare(answer), (exact_text(gold) or "").split()) for answer, gold in pairs]
     are_ends = all(gold[2:] and _bare(gold[-1]).removesuffix(".") == answer for answer, gold in words)
@@ -102,7 +102,10 @@ def _ends_the_gold(layout: Layout) -> bool:
 
 
 def _is_absent_from_responses(layout: Layout) -> bool:
-    """An answer that was taken from a response stands in it."""
+    """Whether `answer` seems not to come from the responses.
+
+    That is so if too few responses contain it, or if the golds are worked solutions.
+    """
     if not _grades_every_response(layout) or "gold" not in layout:
         return False
     pairs = list(zip(layout.cells("answer"), layout.cells("response"), strict=True))
@@ -133,7 +136,7 @@ def _are_responses(cells: Sequence[Any]) -> bool:
 
 
 def _with_options(layout: Layout) -> Layout:
-    """Options in any layout that a file of problems may have."""
+    """Find the multiple-choice options, in one column or in a column each."""
     table = layout.table
     if heading_key(layout.heading("choices") or "") == "options" and "choices" not in layout.chosen:
         return layout if all(map(_are_options, layout.cells("choices"))) else layout.moved(choices=None)
@@ -148,7 +151,7 @@ def _with_options(layout: Layout) -> Layout:
 
 
 def _are_options(cell: Any) -> bool:
-    """`options` may as well be the settings of a request."""
+    """Whether a cell is empty or holds multiple-choice options, and not the settings of a request."""
     try:
         options = read_options(cell) if cell else None
     except CellError:
@@ -157,7 +160,7 @@ def _are_options(cell: Any) -> bool:
 
 
 def first_position(layout: Layout, options: Sequence[Sequence[str]]) -> int | None:
-    """0 or 1 where the golds are positions among the `options` of the first rows, as MMLU's are."""
+    """If the golds are positions among the `options`, as in MMLU, whether they count from 0 or from 1."""
     golds = [(exact_text(cell) or "").strip() for cell in layout.cells("gold")]
     asked = [(gold, texts) for gold, texts in zip(golds, options, strict=False) if texts]
     if "response" not in layout or "answer" in layout or all(gold in texts for gold, texts in asked):

@@ -1,4 +1,4 @@
-"""What the first rows of a table show about headings that mean different things in different files."""
+"""Decides what an ambiguous heading, such as `score` or `status`, means from the first rows under it."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -20,7 +20,7 @@ from thinkledger.schema.vocabulary import STATUSES
 
 OBSERVED = ("usd", "seconds", "steps", "cached_tokens", "confidence")
 GIVEN_STATUSES = ("pending", "scorer-error", "refused", "no-answer")
-"""Those that a score does not show."""
+"""The statuses that are read from a file, because a score cannot show them."""
 
 _OF_MANY_MEANINGS = (*OBSERVED, "score", "status", "correct", "tier", "tool_calls", "calls", "accepted")
 _TIERS = ("auto", "default", "standard", "flex", "priority", "scale", "batch")
@@ -44,7 +44,7 @@ _LONGEST_ATTEMPT_SECONDS = 1e8
 
 
 def unit_factor(column: str, text: str) -> float | None:
-    """What turns the unit that a heading or a cell names into the column's own."""
+    """The factor from the unit that `text` names to seconds or dollars. None if it names no known unit."""
     words = {word.casefold() for word in _WORDS.findall(text)}
     return next((by for names, by in _UNITS.get(column, {}).items() if words & set(names.split())), None)
 
@@ -58,7 +58,7 @@ def split_unit(cell: Any) -> tuple[Any, float | None]:
 
 
 def settle_layout(layout: Layout, numbers: Numbers) -> tuple[Layout, list[Notice]]:
-    """The layout without columns whose cells are something else, and with the names that it lacks."""
+    """Drop columns whose cells do not fit their heading, and fill in columns that the table lacks."""
     cells = {
         column: [cell for cell in layout.cells(column) if not is_missing(cell)]
         for column in layout.positions
@@ -109,7 +109,7 @@ def _with_output_cap(layout: Layout) -> Layout:
 
 
 def _settle_seconds(layout: Layout, numbers: Numbers) -> tuple[Layout, list[Notice]]:
-    """A time with no unit is in seconds, unless it is large enough to be in milliseconds."""
+    """Read times without a unit as seconds. If they are large enough to be milliseconds, leave them out."""
     heading = layout.heading("seconds")
     cells = [cell for cell in layout.cells("seconds") if not is_missing(cell)]
     has_unit = not heading or unit_factor("seconds", heading) or any(split_unit(cell)[1] for cell in cells)
@@ -155,7 +155,7 @@ def _is_other(layout: Layout, column: str, cells: Sequence[Any], numbers: Number
 
 
 def _score_is_the_verdict(layout: Layout, numbers: Numbers, use_correct: bool) -> bool:
-    """Beside another way to a verdict, `score` may be a rating or a reward."""
+    """Whether `score` says how right an attempt is. Beside `correct` or a gold, it may be a rating."""
     scores = layout.cells("score")
     are_shares = all(map(numbers.is_share, scores))
     if use_correct and "correct" in layout.positions:
@@ -168,7 +168,7 @@ def _score_is_the_verdict(layout: Layout, numbers: Numbers, use_correct: bool) -
 
 
 def _reward_is_the_verdict(layout: Layout, numbers: Numbers) -> bool:
-    """Environments for agents call their result so."""
+    """Whether a `reward` of only 0 and 1 is the table's only verdict, as in many agents' logs."""
     if "reward" not in layout.positions or any(column in layout for column in ("gold", "correct", "score")):
         return False
     return all(numbers.is_share(cell) and numbers.share(cell) in (0, 1) for cell in layout.cells("reward"))

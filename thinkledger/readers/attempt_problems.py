@@ -29,7 +29,7 @@ def settle_problems(layout: Layout) -> Layout:
 
 
 def _with_id_column(layout: Layout) -> Layout:
-    """Failing a known heading, the one id that the table has, or else its `task`."""
+    """If no known heading gives the problem's id, use the table's only id column, or else its `task`."""
     if "problem_id" in layout:
         return layout
     headings = layout.table.columns
@@ -50,7 +50,10 @@ def _with_id_column(layout: Layout) -> Layout:
 
 
 def _with_question(layout: Layout) -> Layout:
-    """`prompt` may as well name a template, and `input` count tokens, so the cells have to look like text."""
+    """Find the question's column, under a heading such as `prompt` or `input`.
+
+    Its cells must look like text, since `prompt` can also name a template and `input` can count tokens.
+    """
     if "question" in layout or layout.content == "counts":
         return layout
     for key in (*QUESTION_HEADINGS.split(), "messages"):
@@ -71,7 +74,7 @@ def _with_row_numbers(layout: Layout) -> Layout:
 
 
 def _with_ids_of_questions(layout: Layout) -> Layout:
-    """Rows with one question and gold are samples of one problem, in whichever file they come."""
+    """Make each problem's id from its question and gold, so that it is the same in every file."""
     table = layout.table
     of_problem = [layout.positions[column] for column in ("question", "gold") if column in layout.positions]
     of_run = [layout.positions[column] for column in _CONDITIONS if column in layout.positions]
@@ -93,7 +96,7 @@ def _with_ids_of_questions(layout: Layout) -> Layout:
 
 
 def _with_group(layout: Layout) -> Layout:
-    """A group is one of problems. A column that differs between one problem's rows is something else."""
+    """Use a column as the problems' group only if it is the same in all rows of each problem."""
     if "group" in layout.chosen or "group" in layout.values or "problem_id" not in layout.positions:
         return layout
     found = layout if "group" in layout else layout.moved(group=layout.first_unused(["conversationid"]))

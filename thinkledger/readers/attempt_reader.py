@@ -168,7 +168,10 @@ class AttemptReader:
         return [letters.get(gold, gold) if options else gold for gold, options in pairs]
 
     def _whole_counts(self, batch: ColumnBatch) -> dict[str, Sequence[Any]]:
-        """Anthropic counts cached tokens beside the prompt's, and others among them."""
+        """The token counts, with cached tokens included in `prompt_tokens`.
+
+        Anthropic reports them apart from the prompt's tokens, and other providers include them.
+        """
         names = ("prompt_tokens", "tokens", "thinking_tokens", "cached_tokens", "cache_write_tokens")
         rows = list(map(TokenCounts, *(batch[name] for name in names)))
         cached = [
@@ -190,20 +193,26 @@ class AttemptReader:
 
 
 def _status_before_scoring(status: str | None, response: str | None) -> str | None:
-    """An attempt that ended in an error has nothing to score."""
+    """`pending`, unless the attempt was refused, or failed without a response."""
     is_final = status == "refused" or (status == "scorer-error" and response is None)
     return status if is_final else "pending"
 
 
 def _is_truncated(stated: bool | None, tokens: int | None, cap: int | None, steps: int | None) -> bool | None:
-    """The cap is on one reply, so an agent's many replies together may pass it."""
+    """Whether the reply was cut off: as the file states, or else if its tokens reach the cap.
+
+    The cap is for one reply, so it is not applied to an attempt of several steps.
+    """
     if stated is None and tokens and cap and tokens >= cap and (steps or 1) == 1:
         return True
     return stated
 
 
 def _given_answers(batch: ColumnBatch) -> list[str | None]:
-    """An answer that our grader found is found again, so that regrading can still change it."""
+    """The answers, without those that our grader extracted from a response and that have no verdict.
+
+    Those are extracted again, so that regrading can still change them.
+    """
     rows = zip(*(batch[column] for column in ("answer", "extraction", "response", "correct")), strict=True)
     return [
         None if rule not in (None, "given") and response and correct is None else answer

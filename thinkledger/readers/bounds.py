@@ -13,10 +13,10 @@ MARKUP_BYTES = {"Markdown": 4 * MEGABYTE, "HTML": 16 * MEGABYTE, "LaTeX": MEGABY
 IMAGE_BYTES = 20 * MEGABYTE
 DIGITISED_BYTES = 4 * MEGABYTE
 TYPED_CELLS = 1_000_000
-"""Of the tables of HTML or LaTeX, with each span counted in full."""
+"""The most cells in HTML or LaTeX tables. A cell counts once for each row and column that it spans."""
 POINT_ROWS = 100_000
 POINT_CELLS = 5_000_000
-"""With `POINT_ROWS`, of one table of points or prices. Attempts are streamed, and have no such limit."""
+"""This and `POINT_ROWS` limit one table of points or prices. Attempts are streamed, without a limit."""
 WHOLE_NUMBER = 10**12
 BUDGET_TOKENS = 10**9
 

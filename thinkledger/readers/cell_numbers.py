@@ -1,6 +1,6 @@
 """Numbers as people type them.
 
-A reading that rests on a rule leaves a note or a warning on the reader.
+Where a rule decides what a number means, as for `1,024` or `16k`, `Numbers.notices` says so.
 """
 
 import math
@@ -152,7 +152,10 @@ class Numbers:
         return self.count(cell, 1, bounds.BUDGET_TOKENS)
 
     def answer(self, text: str, is_gold: bool = False) -> str:
-        """A spreadsheet that parts cells with semicolons writes 2.5 as `2,5`, which would pass for a list."""
+        """An answer with its number written plainly: in a file with semicolons, `2,5` becomes `2.5`.
+
+        The grader would otherwise take it for a list. Answers from other files are left as they are.
+        """
         if self._separator != ";":
             return text
         if self._evident_mark != "." and _GROUPED_BY_POINTS.fullmatch(text):
@@ -202,7 +205,7 @@ class Numbers:
         return mark
 
     def say(self, notice: Notice, topic: str) -> None:
-        """Only the first on each topic is kept."""
+        """Add a notice, unless there is one with the same code and topic already."""
         self._notices.setdefault(f"{notice.code} {topic}", notice)
 
 
@@ -225,7 +228,11 @@ class WrittenAnswers:
         return number
 
     def _is_negative(self, text: str) -> bool:
-        """Among words or formulas, `(7)` is a label or just 7, and `(1,200)` is a pair."""
+        """Whether `(7)` means -7, which it does if all golds outside parentheses are numbers.
+
+        If only most of them are, it is refused as ambiguous. Among words or formulas, it is a label or a
+        pair.
+        """
         if self._numeric_share == 1:
             return True
         if "," not in text and (self._numeric_share is None or self._numeric_share >= _MOSTLY):
@@ -241,7 +248,7 @@ def _either_way(digits: str) -> CellError:
 
 
 def is_missing(cell: Any) -> bool:
-    """Of a number: an empty cell, or the NaN that data frames write for one."""
+    """Whether a cell for a number is empty, or holds the NaN that data frames write for an empty one."""
     return (plain_text(cell) or "nan").casefold() in ("nan", "<na>")
 
 
@@ -263,7 +270,7 @@ def _match(cell: Any) -> re.Match[str] | None:
 
 
 def _evident_decimal_mark(written: str) -> str | None:
-    """The mark that a number shows its writer to use, if it does."""
+    """The decimal mark that a number implies. None if it has no marks, or is ambiguous like `1,024`."""
     digits = written.partition("e")[0].removesuffix(".")
     marks = re.findall("[.,]", digits)
     if not marks or _EITHER_WAY.fullmatch(written):

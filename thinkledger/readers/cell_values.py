@@ -105,7 +105,7 @@ def without_footnote(text: str) -> str:
 
 
 def name(cell: Any) -> str:
-    """Of a model or a benchmark."""
+    """The name of a model or a benchmark. An empty or overlong one is refused."""
     text: str = required(plain_text)(cell)
     if len(text) > bounds.NAME_CHARACTERS:
         raise CellError(f"a name may have {bounds.NAME_CHARACTERS:,} characters at most. Shorten it.")

@@ -90,7 +90,7 @@ class Layout:
         return next((unused[key] for key in keys if key in unused), None)
 
     def cells(self, column: str) -> list[Any]:
-        """Of the first rows; none if no heading gives the column."""
+        """The column's cells in the first rows. Empty if no heading gives the column."""
         return [cells[self.positions[column]] for _, cells in self.top if column in self.positions]
 
     def moved(self, **positions: int | None) -> "Layout":
@@ -231,7 +231,10 @@ def _content(headings: Sequence[str], named: Collection[str]) -> Content:
 
 
 def _holds_verdicts(table: Table, chosen: Mapping[str, Sequence[int]], top: Sequence[Row]) -> bool:
-    """`task,result,cost` may head a paper's table too, but there few results are just right or wrong."""
+    """Whether over a quarter of the scores are just right or wrong, as in attempts and not in a paper.
+
+    The headings alone cannot show this: `task,result,cost` fits both.
+    """
     found = _match(table.columns, "attempts", chosen)
     position = found.get("correct", found.get("score"))
     if position is None or "grade" in _match(table.columns, "points", chosen):

@@ -78,5 +78,5 @@ class Dates:
         return early.date()
 
     def _say(self, topic: str, message: str) -> None:
-        """Only the first note on each topic is kept."""
+        """Add a note, unless there is one on this topic already."""
         self._notices.setdefault(topic, note(message))

@@ -12,7 +12,7 @@ from thinkledger.readers.formats.json_rows import table_of_records
 from thinkledger.schema.errors import ThinkledgerError
 
 GIVEN_ROWS = "rows"
-"""Stands where a file's name would."""
+"""What messages call such rows, in place of a file's name."""
 
 
 class DataFrame(Protocol):

@@ -33,12 +33,12 @@ _GZIP = b"\x1f\x8b"
 @dataclass(frozen=True)
 class InputFile:
     name: str
-    """For messages."""
+    """What messages call the file."""
     path: Path
     """A regular file: the one named, or a copy of what came through a pipe."""
     gzipped: bool
     size_bytes: int
-    """Unpacked, like `head` and `longest_line_bytes`."""
+    """The size after unpacking. `head` and `longest_line_bytes` describe the unpacked bytes too."""
     head: bytes
     longest_line_bytes: int
     non_ascii_part: bytes

@@ -12,7 +12,7 @@ def note(message: str) -> Notice:
 
 
 def notes_and_warnings(notices: Iterable[Notice]) -> tuple[list[str], list[Notice]]:
-    """Each is given once."""
+    """Split notices into the notes' messages and the warnings, without repeats."""
     distinct = list(dict.fromkeys(notices))
     notes = [one.message for one in distinct if one.code == _NO_CODE]
     return notes, [one for one in distinct if one.code != _NO_CODE]

@@ -19,7 +19,7 @@ class Options:
     labels: tuple[str, ...]
     """As the file names them; letters where it does not."""
     place: str = ""
-    """Of the gold, for messages."""
+    """Where the gold is in the file, for messages."""
 
 
 def option_columns(headers: Sequence[str], taken: Collection[str]) -> list[str]:

@@ -66,7 +66,7 @@ def read_prices(layout: Layout, date_order: DateOrder | None = None) -> Read[Pri
 
 
 def _refuse_tiny_prices(layout: Layout, prices: Sequence[Price], heading: str, cells: Sequence[Any]) -> None:
-    """Prices for one token, or for a thousand, would make every model look nearly free."""
+    """Refuse prices so small that they are probably for one token or a thousand, and not for a million."""
     dearest = max(getattr(price, column) or 0 for price in prices for column in _TOKEN_RATES)
     if 0 < dearest < _LEAST_USD_PER_MILLION and not any(_per(str(cell)) for cell in cells):
         raise ThinkledgerError(

@@ -29,7 +29,7 @@ def one_row_a_sample(layout: Layout) -> Layout:
 
 
 def _without_shared_answer(layout: Layout) -> Layout:
-    """One `answer` beside several responses is the data set's, and not the model's."""
+    """Read a single `answer` beside several responses as the gold, or drop it if there is a gold."""
     heading, answers = layout.heading("answer") or "", layout.cells("answer")
     has_several = any(isinstance(cell, list) and len(cell) > 1 for cell in layout.cells("response"))
     is_shared = has_several and not any(isinstance(cell, list) for cell in answers)

@@ -11,7 +11,7 @@ _OF_A_PROBLEM = ("problem_id", "gold", "level", "answer_type", "choices", "bench
 
 
 def for_scorer(layout: Layout, needs_gold: bool) -> Layout:
-    """The file's own verdicts and extracted answers give way to its responses."""
+    """The layout without the file's verdicts. If it has responses, its extracted answers go too."""
     if "answer" not in layout and "response" not in layout:
         layout.refuse_missing(
             "response", hint="--scorer needs the replies: name them with --map response=HEADER."

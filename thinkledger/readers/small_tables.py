@@ -47,7 +47,10 @@ def kept_in_notes(headings: Iterable[str]) -> list[Notice]:
 def note_invalid(
     faults: Faults, layout: Layout, line: int, error: ValidationError, headings: Mapping[str, str]
 ) -> None:
-    """`headings` gives those of columns that the layout does not know."""
+    """Add a record's validation errors to `faults`, each with its place in the file.
+
+    `headings` gives the heading of each column that the layout does not know.
+    """
     for fault in error.errors():
         if fault["loc"]:
             column, cause = str(fault["loc"][0]), f"{fault['input']!r} is refused. {fault['msg']}"

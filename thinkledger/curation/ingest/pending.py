@@ -1,4 +1,4 @@
-"""From a file to what it would add, by way of the reader that fits its content."""
+"""Reads a file with the reader that fits its content, and returns what it would add to the ledger."""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
@@ -32,7 +32,10 @@ from thinkledger.schema.progress import Progress
 
 @dataclass(frozen=True)
 class Pending:
-    """One table, read and checked. It fills one of the fields from `points` on."""
+    """One table that is read and checked, but not yet stored.
+
+    At most one of `points` and the fields below it is filled.
+    """
 
     name: str
     content: Content | Literal["ledger"]
@@ -45,7 +48,7 @@ class Pending:
     exported: Sequence[tuple[int, Mapping[str, object]]] = ()
     other_ledger: Ledger | None = None
     n_own_rows: int = 0
-    """Of a table that this very ledger exported."""
+    """The number of rows, if the file is this ledger's own export."""
 
 
 def read_file(
@@ -67,7 +70,7 @@ def read_file(
 
 
 def _tables_of_results(tables: Sequence[Table], choices: Choices) -> tuple[list[Table], list[Notice]]:
-    """Beside its results, a workbook or a README often has a table of something else."""
+    """The tables that hold results, and a warning for each other table of the workbook or page."""
     wanted, skipped = [], []
     for table in tables:
         top, whole = table.peek()

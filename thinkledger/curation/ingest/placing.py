@@ -49,7 +49,10 @@ def place_runs(ledger: Ledger, table: Sequence[StagedRun]) -> Iterator[Placed]:
 
 
 class _Placer:
-    """Knows the runs that the ledger held before the table. The table's own runs never meet each other."""
+    """Finds or starts a run for each staged run of a table.
+
+    It compares them with the runs that were stored before the table, and never with each other.
+    """
 
     def __init__(self, ledger: Ledger, table: Sequence[StagedRun]) -> None:
         self._ledger = ledger
@@ -115,7 +118,7 @@ class _Placer:
         return None, notices
 
     def _join(self, staged: StagedRun, imports: Sequence[Run]) -> Placed | None:
-        """None if the name that `--set run` gives has no run with these conditions yet."""
+        """Add the rows to the run that `--set run` names. None if it has no run with these conditions."""
         # Where a withdrawn run has the name, its successor got a number, and is known by its identity.
         identity = content_hash([staged.conditions.run, staged.conditions])
         run = next((run for run in imports if run in self._family or run.identity == identity), None)
@@ -146,7 +149,7 @@ class _Placer:
         )
 
     def _find_holder(self, staged: StagedRun, alike: Sequence[Run]) -> tuple[Run | None, list[Notice]]:
-        """A run that makes a new one needless: the file is its export, or its rows were withdrawn."""
+        """The stored run that this file is an export of, or a withdrawn run with the same rows, if any."""
         own_name, notices = None if self._joins else staged.conditions.run, []
         for run in alike:
             if run.id not in self._withdrawn and run.name != own_name:
@@ -169,7 +172,10 @@ class _Placer:
         return None, notices
 
     def _start_run(self, staged: StagedRun) -> Placed:
-        """Its name is the file's, and after it what sets its conditions apart from those of its peers."""
+        """Store the rows as a new run, named after their `run` column or else the file.
+
+        Conditions in which the table's runs differ, such as the model, are added to the name.
+        """
         conditions = staged.conditions
         parts = (slug(str(getattr(conditions, name) or "none")) for name in self._differing[conditions.run])
         name = "/".join([conditions.run or file_stem(staged.file_name), *parts])
@@ -211,9 +217,9 @@ def _family(ledger: Ledger, name: str) -> list[Run]:
 
 
 def _fit_as_sample(stored: StoredRun, staged: StagedRun) -> Difference | None:
-    """Where the rows contradict the run, if they do.
+    """Give the rows a sample number that does not contradict the run, or return the contradiction.
 
-    Tools write a file for each seed, so one that numbers no samples takes the first number that fits.
+    Tools write a file for each seed, so a file without sample numbers takes the first number that fits.
     """
     n_choices = 1
     if "sample" not in staged.layout and staged.layout.content == "attempts":
@@ -250,7 +256,7 @@ def _conditions(run: Run) -> Conditions:
 
 
 def _differing(peers: Iterable[Conditions]) -> list[str]:
-    """The conditions, the run's name aside, in which these differ."""
+    """The names of the conditions in which these runs differ, not counting `run`."""
     columns = dict(zip(Conditions._fields, zip(*peers, strict=True), strict=True))
     return [name for name in Conditions._fields[1:] if len(set(columns[name])) > 1]
 

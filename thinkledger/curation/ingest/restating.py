@@ -37,7 +37,7 @@ _DETAILS = (
     "score_low",
     "score_high",
 )
-"""Columns that describe a result without making it another."""
+"""Two points can be the same result although only one of them fills these columns."""
 _SCORE_HEADINGS = {heading_key(heading) for heading in SYNONYMS["points"]["score"].split()}
 
 
@@ -87,9 +87,9 @@ def _names(point: Point) -> tuple[str, str, str]:
 
 
 def _plain_readings(points: Sequence[Point]) -> Iterator[tuple[object, ...]]:
-    """Equal for one row, with or without footnote marks, an effort in its name, or a heading as its metric.
+    """A key for each point that stays the same if its row's names are read in another way.
 
-    How a row is read depends on the rows beside it, so a table that has grown may read it otherwise.
+    A table that has grown may read a footnote mark, an effort in a name or a score's heading differently.
     """
     models = [without_footnote(point.model) for point in points]
     efforts = split_efforts(models)
@@ -131,7 +131,7 @@ def _agree(one: Point, other: Point) -> bool:
 
 
 def _news(given: Point, stored: Point, current: Point) -> dict[str, Any]:
-    """Details that are new, and not ones that an amendment has cleared."""
+    """The details that `given` adds. One that an amendment has cleared is not brought back."""
     return {
         column: value
         for column in _DETAILS

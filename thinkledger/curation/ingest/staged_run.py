@@ -19,7 +19,7 @@ from thinkledger.schema.vocabulary import NATURAL, Budget
 NUMBER_THE_SAMPLES = "Add a column `sample` that numbers the attempts at each problem"
 
 Columns = dict[str, Sequence[Any]]
-"""Some rows: their `line`, and those fields of an `Attempt` that the table gives."""
+"""Rows stored by column: their `line`, and each field of an `Attempt` that the table gives."""
 
 
 class Spool:
@@ -30,7 +30,7 @@ class Spool:
         self._size = 0
 
     def put(self, rows: Columns) -> tuple[int, int]:
-        """Returns where they lie: an offset and a length."""
+        """Write the rows, and return their offset and length in bytes."""
         data = memoryview(pickle.dumps(rows))
         place = (self._size, len(data))
         try:
@@ -60,7 +60,7 @@ class Conditions(NamedTuple):
     method: str | None
     style: str | None
     budget: Budget | None
-    """Of counts, which have no rows of their own to carry one."""
+    """Set only for a table of counts. Attempts each carry their own budget."""
 
 
 @dataclass
@@ -68,7 +68,7 @@ class StagedRun:
     """The rows of one table that share their conditions. It grows while the table is read."""
 
     run: Run
-    """As it would be stored, but for its name and identity."""
+    """The run to store. Its name and identity are still empty."""
     layout: Layout
     conditions: Conditions
     spool: Spool
@@ -84,7 +84,7 @@ class StagedRun:
     sampling: dict[str, set[Any]] = field(default_factory=dict)
     """The values that its rows give for each setting of the request, such as the temperature."""
     sample: int = 0
-    """Of the rows that do not say."""
+    """The sample number for rows that give none."""
 
     @property
     def file_name(self) -> str:
@@ -92,14 +92,17 @@ class StagedRun:
 
     @property
     def thinking_open(self) -> bool:
-        """For the rows that do not say. One stray closing tag must not make the others unfinished."""
+        """Whether the chat template opened the thinking, in a table that does not say.
+
+        True if over a tenth of the responses close a thinking that they never open. One stray tag is too few.
+        """
         return "thinking_open" not in self.layout and self.n_closing_unopened > self.n_responses / 10
 
     def traces(self, problem_ids: Iterable[str]) -> Iterator[Trace]:
         return iter(())
 
     def attempts_of(self, problem_ids: Iterable[str]) -> Iterator[Attempt]:
-        """A row that repeats another is left out, and one that contradicts another is an error."""
+        """The attempts at these problems, without exact repeats. Rows that contradict each other raise."""
         for problem_id in problem_ids:
             if not (rows := self.rows_of(problem_id)):
                 continue
@@ -112,7 +115,7 @@ class StagedRun:
             yield from attempts
 
     def rows_of(self, problem_id: str) -> Columns:
-        """With what follows from the given columns filled in. Empty for a problem of counts."""
+        """A problem's rows, with derived columns such as `truncated` filled in. Empty for counts."""
         gathered: dict[str, list[Any]] = {}
         for place in self.places.get(problem_id, ()):
             for name, cells in self.spool.get(*place).items():

@@ -1,4 +1,4 @@
-"""From a table of attempts or counts to the runs in it. The ledger is not locked meanwhile."""
+"""Sorts a table of attempts or counts into runs, without locking the ledger."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -48,7 +48,7 @@ def open_staging(ledger: Ledger, grading: GradingMode) -> Iterator["Staging"]:
 class Staging:
     def __init__(self, ledger: Ledger, grader: Grader, spool: Spool) -> None:
         self.efforts: dict[str, NamedEffort] = {}
-        """The model names of the last table that held an effort."""
+        """The model names that hold an effort, such as `o3-high`, in the table that was staged last."""
         self._ledger = ledger
         self._grader = grader
         self._spool = spool
@@ -122,7 +122,10 @@ class Staging:
         detail: str | None,
         has_response: bool,
     ) -> Verdict:
-        """What the row says of its own score. A response that has none is scored once it is stored."""
+        """The verdict from the row's own score, status or answer.
+
+        A row that has only a response is pending, and is scored once it is stored.
+        """
         is_bare = bool(answer) or (answer is not None and not has_response)
         is_stated = score is not None or status is not None
         if not is_bare and not is_stated and has_response:
@@ -148,7 +151,10 @@ class Staging:
         return verdict._replace(status="no-answer" if is_bare and verdict.answer is None else "wrong")
 
     def _move_efforts_to_budgets(self, layout: Layout) -> None:
-        """Only now are all names known, and with them which of their endings are efforts."""
+        """Turn a model such as `o3-high` into the model `o3` at the budget `high`.
+
+        This waits until the table is read, because the other names show whether an ending is an effort.
+        """
         is_stated = "budget" in layout or "budget_label" in layout or "model" in layout.values
         efforts = split_efforts(() if is_stated else (one.model for one in self._runs))
         # Rows that a run holds under the whole name would be stored again under the parted one.
@@ -200,7 +206,7 @@ class Staging:
         return self._runs[conditions]
 
     def _resolve(self, kind: NameKind, spelling: str) -> str:
-        """Spellings of a name that the ledger does not know yet follow the first of them."""
+        """The ledger's name for a model or benchmark. A new name keeps the first spelling that is seen."""
         if (kind, spelling) not in self._spellings:
             name = self._names.resolve(kind, spelling)
             self._spellings[kind, spelling] = self._spellings.setdefault((kind, name_key(name)), name)

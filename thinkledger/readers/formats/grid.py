@@ -43,7 +43,7 @@ class Table:
     rows: Iterator[Row]
     separator: str | None = None
     row_word: str = "line"
-    """What the number of a row counts."""
+    """What messages call a row's position: `line`, `record` or `row`."""
     notices: list[Notice] = field(default_factory=list)
     """Complete once the rows are read."""
     share_read: Callable[[], float] = lambda: 0.0
@@ -101,7 +101,7 @@ def table_from_grid(
 
 
 def typed_table(name: str, grid: Sequence[Row], title: str | None) -> Iterator[Table]:
-    """One of Markdown, HTML or LaTeX, whose header is its first row, or its first two or three."""
+    """A table from Markdown, HTML or LaTeX. Its header is its first row, or several rows joined."""
     rows = [row for row in grid if filled(row[1])]
     # A name across the whole table, above its header.
     if len(rows) > 2 and filled(rows[0][1]) == [rows[0][1][0]] and len(filled(rows[1][1])) > 1:
@@ -118,10 +118,10 @@ def typed_table(name: str, grid: Sequence[Row], title: str | None) -> Iterator[T
 
 
 def _join_levels(upper: Sequence[Any], lower: Sequence[Any], data: Sequence[Any] = ()) -> list[str] | None:
-    """`GSM8K (512)`, where names in the upper row span several columns of the lower.
+    """Join two header rows into headings such as `GSM8K (512)`. None if they are not two header rows.
 
-    The lower row is a header if its headings repeat under each name, or if it has words where the row of
-    `data` has numbers.
+    The lower row is a header if its headings repeat under each name of the upper row, or if it has words
+    where the row of `data` has numbers.
     """
     pairs = [(plain_text(above), plain_text(below)) for above, below in zip_longest(upper, lower)]
     below = [name for _, name in pairs if name]

@@ -95,7 +95,7 @@ def _lines(name: str, text: TextIO) -> Records:
 
 
 def table_of_records(name: str, read: Callable[[], Records], **details: Any) -> Table:
-    """Reads twice, because the last record may bring a key that no other has."""
+    """A table with a column for each key. `read` is called twice: for the keys, and then for the rows."""
     keys: dict[str, Any] = {}
     for _, record in read():
         keys.update(record)
@@ -149,7 +149,10 @@ def _items(name: str, document: Any, is_heading: IsHeading | None) -> list[Any]:
 
 
 def _is_shared(key: str, value: Any) -> bool:
-    """A sentence beside the list describes the file, whatever its key."""
+    """Whether a value beside the list of records applies to each record.
+
+    Lists and objects do not, and neither does a long sentence, which describes the file.
+    """
     is_prose = isinstance(value, str) and value.count(" ") >= _SPACES_IN_A_SENTENCE and key != "notes"
     return not is_prose and not isinstance(value, list | dict)
 

@@ -79,7 +79,7 @@ def read_latex(name: str, text: str) -> list[Table]:
 
 
 def _tables(nodes: Sequence[Any], title: str | None) -> Iterator[tuple[Any, str | None]]:
-    """Each with its caption, or else the heading above it."""
+    """Each table's node, with its caption or else the heading above it."""
     captions = [node for node in nodes if _macro(node) == "caption"]
     title = _text(captions) if len(captions) == 1 else title
     for node in nodes:

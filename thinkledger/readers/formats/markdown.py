@@ -64,7 +64,7 @@ def _html_tables(name: str, lines: list[str], titles: dict[int, str]) -> Iterato
 
 
 def _refuse_extra_cells(place: str, line: str, width: int) -> None:
-    """Markdown drops them without a word."""
+    """Refuse a row with more cells than the header, since Markdown would silently drop them."""
     if filled(escapedSplit(line.removeprefix("|"))[width:]):
         raise ThinkledgerError(
             f"{place}: the row has more cells than the header. Write a | in a cell as \\|."

@@ -12,13 +12,13 @@ class SpanningCell(NamedTuple):
     text: str
     columns: int = 1
     rows: int = 1
-    """Below 0, as LaTeX allows, it reaches upwards."""
+    """A negative number, which LaTeX allows, spans the rows above."""
 
 
 def spread(
     name: str, rows: Sequence[tuple[int, Sequence[SpanningCell]]], *, has_placeholders: bool
 ) -> list[Row]:
-    """A cell's text stands in the first of its columns, and in each of its rows.
+    """Lay spanning cells out on a grid, with the text in the first column of each row that they span.
 
     LaTeX has an empty placeholder where a cell of another row reaches in, and HTML has nothing.
     """
@@ -54,6 +54,6 @@ def too_many_cells(name: str) -> ThinkledgerError:
 
 
 def whole_number(text: str | None) -> int:
-    """Of a span. Browsers take what is none for 1."""
+    """The size of a span. Text that is no whole number counts as 1, as in browsers."""
     digits = (text or "").strip()
     return int(digits) if digits.isascii() and digits.removeprefix("-").isdigit() and len(digits) < 10 else 1

@@ -65,7 +65,7 @@ _VOCABULARIES: dict[str, Mapping[str, str]] = {
 
 
 def point_converters(numbers: Numbers, dates: Dates) -> dict[str, Converter]:
-    """All other columns are text."""
+    """The function that reads each column's cells. A column that is not listed is text."""
 
     def amount(cell: Any) -> float | str | None:
         if is_number(cell) or plain_text(cell) is None:
@@ -105,7 +105,7 @@ def point_converters(numbers: Numbers, dates: Dates) -> dict[str, Converter]:
 
 
 def given_proxy(layout: Layout) -> str | None:
-    """The one that `--set` gives."""
+    """The proxy that `--set proxy` gives, if any."""
     try:
         return _word("proxy", layout.values.get("proxy"))
     except CellError as error:

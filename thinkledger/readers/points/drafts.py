@@ -33,7 +33,7 @@ _CHANGE = re.compile(r"\b(gain|change|delta|improvement)\b|Δ", re.I)
 
 @dataclass
 class Draft:
-    """A point on its way from a row. The functions here fill in its `fields`."""
+    """A point that is not complete yet. The functions here fill in its `fields`."""
 
     line: int
     score_heading: str
@@ -46,7 +46,10 @@ class Draft:
 
 
 def without_measures(drafts: Sequence[Draft], columns: Collection[str]) -> tuple[list[Draft], list[Notice]]:
-    """Rows can hold tokens, times or totals among the scores. `columns` are those that the rows give."""
+    """Leave out rows that hold tokens, times or totals in place of scores.
+
+    `columns` are the columns whose values come from the rows.
+    """
 
     def measure_in(fields: dict[str, Any]) -> str | None:
         if fields["model"].casefold() in _SUMMARIES:
@@ -127,7 +130,7 @@ def _settle_kinds(drafts: Sequence[Draft]) -> Iterator[Notice]:
 
 
 def _settle_score(draft: Draft, given: Sequence[str]) -> str | None:
-    """Returns the column that took the score's ±, if it has one."""
+    """Put the score in the draft's fields. Return the column in which its ± was stored, if it has one."""
     fields, score = draft.fields, draft.score
     factor = 100 if fields.get("unit") == FRACTION and _is_bare(score) else 1
     if fields.get("unit") == FRACTION:
@@ -172,9 +175,9 @@ def settle_efforts(drafts: Sequence[Draft]) -> Iterator[Notice]:
 
 
 def settle_selections(drafts: Sequence[Draft]) -> None:
-    """Ways to pick among samples that share a model and a benchmark each get a metric, and so a curve.
+    """Give each way of picking among samples, such as pass@k or a vote, its own metric and curve.
 
-    The score of one sample starts the curve of pass@k or, without one, that of the vote.
+    The score of a single sample starts the curve of pass@k if there is one, and otherwise that of the vote.
     """
     groups: dict[tuple[str, ...], list[dict[str, Any]]] = defaultdict(list)
     for draft in drafts:
@@ -232,7 +235,10 @@ def settle_axis(drafts: Sequence[Draft]) -> Iterator[Notice]:
 
 
 def settle_tokens_of_samples(drafts: Sequence[Draft]) -> Iterator[Notice]:
-    """A query's tokens grow with its samples. Where a table's do not, they are those of one sample."""
+    """Multiply mean tokens by the number of samples, where the table gives the tokens of one sample.
+
+    It does so if the tokens stay the same while the number of samples changes.
+    """
     groups: dict[tuple[object, ...], list[dict[str, Any]]] = defaultdict(list)
     for fields in (draft.fields for draft in drafts):
         if "mean_tokens" in fields and "samples" in fields:
@@ -278,7 +284,7 @@ def _shelve_other_axes(draft: Draft, axis: str | None) -> None:
 
 
 def part_series(points: list[Point], drafts: Sequence[Draft]) -> Iterator[Notice]:
-    """A curve has one score at each budget. An unknown column that explains a second parts the series."""
+    """Split a series that has several scores at one budget, by an unknown column that tells them apart."""
     members: dict[str, list[int]] = defaultdict(list)
     for index, point in enumerate(points):
         if point.proxy_value or point.budget_label:
@@ -307,7 +313,10 @@ def part_series(points: list[Point], drafts: Sequence[Draft]) -> Iterator[Notice
 
 
 def _parting_column(places: Sequence[object], extras: Sequence[dict[str, str]]) -> str | None:
-    """One that tells apart the rows at each place. With a value for each row, it would be a mere remark."""
+    """The first extra column that tells apart the rows at each budget.
+
+    A column with a different value in every row is only a remark, and does not count.
+    """
     for heading in dict.fromkeys(name for extra in extras for name in extra):
         values = [extra.get(heading) for extra in extras]
         if len(set(values)) < len(places) == len(set(zip(places, values, strict=True))):

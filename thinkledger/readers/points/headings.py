@@ -99,7 +99,7 @@ def states_a_budget(heading: str) -> bool:
 
 
 def is_plain_name(heading: str) -> bool:
-    """It says nothing of a budget or a metric."""
+    """Whether a heading is only a name, with no budget or metric in it."""
     return not budget_label(heading) and not any(
         rule.search(heading) for group in _RULES for rule, _, _ in group
     )

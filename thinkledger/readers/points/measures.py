@@ -28,7 +28,7 @@ _LONGEST_HEADING = 120
 
 class Measure(NamedTuple):
     column: str | None
-    """Of a point, if one holds it."""
+    """The column of a point that stores this measure. None if there is none, as for a time."""
     rest: str
     """What it is the measure of, such as a benchmark."""
     factor: int = 1
@@ -51,7 +51,7 @@ def belongs_to(measure: Measure, score_heading: str) -> bool:
 
 
 def measures_of(score_heading: str, measures: Mapping[int, Measure]) -> dict[int, Measure]:
-    """For each column of a point, the measure whose heading fits the score's best, by its position."""
+    """The measures of tokens and dollars that best match a score's heading, keyed by their position."""
     fitting = sorted(
         (len(_words(one.rest)), at)
         for at, one in measures.items()

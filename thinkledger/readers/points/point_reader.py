@@ -77,7 +77,10 @@ def _with_selections_as_method(layout: Layout) -> Layout:
 
 
 def _numbers_the_rows(layout: Layout, position: int, rows: Sequence[Row]) -> bool:
-    """As the index that pandas writes does. In the notes, it would make reordered rows new points."""
+    """Whether a column only numbers the rows, like the index that pandas writes.
+
+    It is kept out of the notes, where it would make reordered rows look like new points.
+    """
     is_unnamed = heading_key(layout.table.columns[position]) in ("column1", "unnamed0", "index")
     return is_unnamed and sorted(str(cells[position]) for _, cells in rows) in [
         sorted(map(str, range(first, first + len(rows)))) for first in (0, 1)
@@ -256,7 +259,10 @@ class _PointReader:
                 fields.setdefault("token_basis", "mean")
 
     def _combined(self, fields: dict[str, Any], column: ScoreColumn) -> dict[str, Any]:
-        """A heading knows its own column better than the row does, but for the scale that the user sets."""
+        """Merge a row's fields with those from its score's heading.
+
+        The heading wins, except that its `%` does not replace a unit from the row or from `--set`.
+        """
         combined = fields | column.fields
         if "unit" in fields and column.fields.get("unit") == "percent":
             combined["unit"] = fields["unit"]

@@ -53,7 +53,7 @@ class ScoreColumn:
 def find_scores(
     layout: Layout, rows: Sequence[Row], numbers: Numbers
 ) -> tuple[list[ScoreColumn], list[Notice]]:
-    """One column of a long table, or those of a wide one."""
+    """The columns of scores: one in a long table, and several in a wide one."""
     measures = _measures(layout)
     headings = _score_headings(layout, rows, numbers, measures)
     # What sets nested records apart lies inside them, where no heading shows it.
@@ -83,7 +83,10 @@ def find_scores(
 
 
 def _measures(layout: Layout) -> dict[int, Measure]:
-    """`512 tokens` heads scores, and `MATH 500 tokens` does too unless `MATH 500` stands beside it."""
+    """The columns that hold tokens, dollars or the like in place of scores, keyed by their position.
+
+    `512 tokens` heads scores at a budget. So does `MATH 500 tokens`, unless there is a column `MATH 500`.
+    """
     columns = layout.table.columns
     found = {at: measure for at in layout.unused if (measure := read_measure(columns[at]))}
     others = [heading for at, heading in enumerate(columns) if at not in found]
@@ -134,7 +137,7 @@ def _score_positions(layout: Layout, rows: Sequence[Row]) -> list[int]:
 
 
 def _without_bystanders(layout: Layout, found: dict[int, Heading]) -> dict[int, Heading]:
-    """Beside columns for plain budgets, one named `Size (GB)` is no score."""
+    """If several headings are plain budgets, drop the others, such as `Size (GB)`: they hold no scores."""
     of_budgets = {
         position: heading
         for position, heading in found.items()
@@ -144,7 +147,7 @@ def _without_bystanders(layout: Layout, found: dict[int, Heading]) -> dict[int, 
 
 
 def _column_for_names(layout: Layout, headings: Sequence[Heading]) -> str | None:
-    """The names in the headings supply what the rows lack."""
+    """The column, such as `benchmark` or `model`, that the names in the score headings fill."""
     names = [heading.rest for heading in headings]
     for column in ("benchmark", "model"):
         if column not in layout and all(names):

@@ -1,4 +1,4 @@
-"""The short cuts that authors take in a table of results, written out."""
+"""Expands the shorthand in a table of results, such as ditto marks or two numbers in one cell."""
 
 import re
 from collections import Counter
@@ -69,10 +69,10 @@ def _parts(cell: Any) -> tuple[Any, str]:
 def filled_from_above(
     rows: Sequence[Row], names: Collection[int], leading: int
 ) -> tuple[list[Row], list[int]]:
-    """The rows with blanks that mean "as above" filled in, and the lines of those.
+    """Fill blanks and ditto marks from the row above, and return the rows and the lines that changed.
 
-    That is any blank under one of `names`, and in the first `leading` columns one with only blanks before it.
-    In a column that repeats its values elsewhere, a blank is a gap.
+    This applies to the columns in `names`, and to the first `leading` columns where the row is blank up to
+    there. A column that repeats a value on consecutive rows is left alone.
     """
 
     def is_blank(cell: Any) -> bool:

@@ -10,7 +10,7 @@ from thinkledger.readers.tools.tool_file import percent, row
 from thinkledger.readers.tools.usage import LoggedUsage
 
 _LETTER_SCORES = {"c": 1, "yes": 1, "true": 1, "p": 0.5, "i": 0, "n": 0, "no": 0, "false": 0}
-"""As Inspect's own metrics count them."""
+"""The score from 0 to 1 that Inspect's own metrics give each letter or word."""
 
 
 class _Content(Document):
@@ -65,7 +65,10 @@ def _share(value: Any) -> float | None:
 
 
 def attempt_of(sample: Sample, scorer: str | None, model: str) -> dict[str, object] | None:
-    """With the scorer's verdict, or else for us to grade. None if neither can be."""
+    """The sample as an attempt, with the scorer's verdict or else a response for us to grade.
+
+    None if the scorer's value is no score from 0 to 1, or if there is no score and nothing to grade.
+    """
     targets = [sample.target] if isinstance(sample.target, str) else sample.target
     gold = exact_text(", ".join(targets).strip())
     score = sample.scores[scorer] if scorer else None

@@ -53,7 +53,7 @@ class _Results(Document):
 
 
 def task_name(key: str) -> str:
-    """Of `suite|task|shots`, `task|shots` or `task`."""
+    """The task's name in a key such as `suite|task|shots`, `task|shots` or `task`."""
     return re.sub(r"\|\d+$", "", key).rpartition("|")[2]
 
 

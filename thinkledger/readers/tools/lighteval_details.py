@@ -74,7 +74,10 @@ def read_details(source: InputFile, given: Mapping[str, str]) -> ToolFile | None
 
 
 def _settings(path: re.Match[str]) -> dict[str, Any]:
-    """A model's settings override a task's, and only the results file has them."""
+    """The task's generation settings, from the run's results file. Empty if that file is missing.
+
+    A model's settings override a task's, and only the results file has them.
+    """
     root, model, time, task = path.groups()
     if not (results := Path(root, "results", model, f"results_{time}.json")).is_file():
         return {}
@@ -106,7 +109,7 @@ def _attempts(detail: _Detail, metric: str | None, place: str) -> Iterator[dict[
 
 
 def _generated_tokens(token_ids: Any, text: str) -> int:
-    """With transformers, each reply is padded to the longest of its batch, as a rule with its end token."""
+    """The number of tokens in a reply, without the padding that transformers adds to a batch."""
     if not isinstance(token_ids, list) or not token_ids:
         return 0
     repeats = sum(1 for _ in takewhile(lambda one: one == token_ids[-1], reversed(token_ids)))

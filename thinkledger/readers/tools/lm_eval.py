@@ -202,7 +202,10 @@ def _responses(sample: _Sample) -> list[str]:
 
 
 def _verdict_metric(samples: Sequence[_Sample]) -> str | None:
-    """The score that says whether each response is right. With repeats, scores are of all together."""
+    """The name of the metric that says whether each response is right.
+
+    None if a sample has several responses, because its scores are then for all of them together.
+    """
     if any(len(_responses(sample)) > 1 for sample in samples):
         return None
     scores = [sample.model_extra or {} for sample in samples]

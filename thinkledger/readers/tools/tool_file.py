@@ -112,7 +112,10 @@ def left_out(file: str, names: Sequence[str], reason: str) -> list[Notice]:
 
 
 def failed_attempt(problem: Row) -> dict[str, object]:
-    """Stored without a score. Were it dropped, a model that often fails would look as good as any other."""
+    """An attempt that ended in an error, to be stored without a score.
+
+    If it were dropped, a model that often fails would look as good as any other.
+    """
     return {**problem, "status": "scorer-error", "detail": "The tool recorded an error."}
 
 

@@ -25,7 +25,7 @@ class CallLog(NamedTuple):
 
 
 def find_call_log(table: Table) -> CallLog | Table:
-    """The table's calls or, if it is no such log, the table to read in its place."""
+    """The table's calls, if it is a log of calls. Otherwise a table to read in place of the given one."""
     # One line of spans can take megabytes, so only the first is looked at.
     first = next(table.rows, None)
     if first is None:

@@ -19,7 +19,7 @@ def calls_in(record: Mapping[str, Any]) -> Iterator[LoggedCall]:
 
 
 def _fields(record: Mapping[str, Any]) -> dict[str, Any]:
-    """Blob storage writes `trace_id` where the other exports write `traceId`."""
+    """The record with its keys in one spelling: blob storage writes `trace_id`, and the others `traceId`."""
     return {name.replace("_", "").lower(): cell for name, cell in record.items()}
 
 

@@ -76,7 +76,7 @@ def _call(span: Mapping[str, Any], service: Any) -> LoggedCall:
 
 
 def _messages(logged: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
-    """OpenAI's form gives each result of a tool a message of its own."""
+    """One logged message in OpenAI's form, where each result of a tool is a message of its own."""
     if "parts" not in logged:
         yield dict(logged)
         return
