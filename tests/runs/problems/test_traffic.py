@@ -280,7 +280,9 @@ def observations(trace, session):
     ]
 
 
-@pytest.mark.parametrize("names", [("trace_id", "session_id"), ("traceId", "sessionId")])
+@pytest.mark.parametrize(
+    "names", [("trace_id", "session_id"), ("traceId", "sessionId"), ("Trace Id", "Session Id")]
+)
 def test_langfuse_exports_as_json_lines_and_csv(load, tmp_path, names):
     rows = observations(*names)
     with (tmp_path / "export.csv").open("w", newline="") as file:
@@ -291,6 +293,14 @@ def test_langfuse_exports_as_json_lines_and_csv(load, tmp_path, names):
         dataset = load(source, turns="all")
         assert (turns(dataset.problems), {one.group for one in dataset.problems}) == (BOTH_TURNS, {"s"})
         assert "left out 1 record" in dataset.warnings[0].message
+
+
+def test_langfuse_cells_are_read_without_their_padding(load):
+    good, failed, *_ = observations("traceId", "sessionId")
+    good |= {"type": "GENERATION ", "name": " support\xa0chat"}
+    dataset = load([good, failed | {"level": "Error "}], turns="all")
+    assert [(one.id, one.columns) for one in dataset.problems] == [("a", {"name": "support chat"})]
+    assert "ended in an error" in dataset.warnings[0].message
 
 
 def test_a_log_that_never_defines_its_tools_needs_a_file_of_them(load, tmp_path):

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from thinkledger.readers.cell_values import identifier
+from thinkledger.readers.columns import heading_key
 from thinkledger.readers.traffic.logged_call import FAILED, NO_CONTENT, LoggedCall, parsed
 from thinkledger.readers.traffic.openai_calls import reply_in
 
@@ -20,13 +22,13 @@ def calls_in(record: Mapping[str, Any]) -> Iterator[LoggedCall]:
 
 def _fields(record: Mapping[str, Any]) -> dict[str, Any]:
     """The record with its keys in one spelling: blob storage writes `trace_id`, and the others `traceId`."""
-    return {name.replace("_", "").lower(): cell for name, cell in record.items()}
+    return {heading_key(name): cell for name, cell in record.items()}
 
 
 def _call(fields: Mapping[str, Any]) -> LoggedCall:
-    if str(fields["type"]).upper() != "GENERATION":
+    if _keyword(fields["type"]) != "GENERATION":
         return LoggedCall(is_chat=False)
-    if fields.get("level") == "ERROR":
+    if _keyword(fields.get("level")) == "ERROR":
         return LoggedCall(fault=FAILED)
     # CSV exports encode the JSON text of a payload a second time.
     given, output = (parsed(parsed(fields.get(name))) for name in ("input", "output"))
@@ -47,14 +49,18 @@ def _call(fields: Mapping[str, Any]) -> LoggedCall:
         conversation=fields.get("sessionid"),
         trace=fields["traceid"],
         columns={
-            "name": fields.get("name"),
-            "trace_name": fields.get("tracename"),
-            "environment": fields.get("environment"),
-            "recorded_model": fields.get("providedmodelname") or fields.get("model"),
+            "name": identifier(fields.get("name")),
+            "trace_name": identifier(fields.get("tracename")),
+            "environment": identifier(fields.get("environment")),
+            "recorded_model": identifier(fields.get("providedmodelname") or fields.get("model")),
             "recorded_effort": parameters.get("reasoning_effort"),
         },
         fault=fault,
     )
+
+
+def _keyword(cell: Any) -> str:
+    return (identifier(cell) or "").upper()
 
 
 def _object(cell: Any) -> Mapping[str, Any]:
