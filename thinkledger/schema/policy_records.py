@@ -67,6 +67,8 @@ class PolicyStep(Record):
             raise ValueError("stop_confidence and the selection settled-vote go together")
         if self.selection in ("rerank", "weighted-vote") and self.ranked_by is None:
             raise ValueError(f"the selection {self.selection} needs ranked_by")
+        if not isinstance(self.scorer.get("name", ""), str):
+            raise ValueError("scorer.name must be the name of a scorer")
         return self
 
 

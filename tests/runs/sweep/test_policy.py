@@ -138,6 +138,13 @@ def test_a_file_that_is_no_policy(tmp_path, text):
         thinkledger.load_policy(path)
 
 
+def test_a_scorer_whose_name_is_null_is_refused(tmp_path):
+    policy = {"benchmark": "b", "steps": [{"model": "m", "scorer": {"name": None}}]}
+    (path := tmp_path / "policy.json").write_text(json.dumps(policy))
+    with pytest.raises(thinkledger.ThinkledgerError, match=r"steps\.0 .*scorer\.name must be"):
+        thinkledger.load_policy(path)
+
+
 def test_a_policy_cannot_run_a_strangers_code(scripted, saved, monkeypatch):
     write_problems(scripted.dataset, [10])
     scripted.sweep("--budgets 30")
