@@ -156,6 +156,12 @@ class Numbers:
 
         The grader would otherwise take it for a list. Answers from other files are left as they are.
         """
+        if self._separator == "\t" and _DECIMAL_COMMA.fullmatch(text):
+            # Spreadsheets save with tabs in every locale, so tabs show nothing of the decimal mark.
+            message = (
+                f"Answers such as {text!r} were read as lists. For a number, write {text.replace(',', '.')}."
+            )
+            self.say(Notice("ambiguous-value", message), "decimal answer")
         if self._separator != ";":
             return text
         if self._evident_mark != "." and _GROUPED_BY_POINTS.fullmatch(text):

@@ -93,6 +93,14 @@ def test_rows_with_neither_ids_nor_questions_are_numbered_on_request(ingest):
     assert [one.problem_id for one in ingest(rows, set={"problem_id": "{row}"})[0]] == ["0", "1"]
 
 
+@pytest.mark.parametrize("retyped", ["français ", "franc\u0327ais"])
+def test_a_problem_keeps_a_column_that_one_row_pads_or_encodes_otherwise(ingest, ledger, retyped):
+    languages = enumerate(["français", retyped])
+    ingest([{"id": 1, "sample": n, "correct": True, "language": language} for n, language in languages])
+    (problem,) = load_problems(ledger, 1).values()
+    assert problem.columns["language"] == "français"
+
+
 def test_a_problem_keeps_its_group_and_its_own_columns(ingest, ledger):
     common = {"id": 1, "conversation_id": "c", "language": "nl", "correct": True, "service_tier": "flex"}
     attempts, _ = ingest([common | {"sample": n, "started": n, "calls": 3, "tool_calls": 2} for n in (0, 1)])
@@ -135,6 +143,12 @@ def test_a_gold_of_nan_is_refused(ingest, gold):
 def test_a_gold_with_a_point_follows_the_files_other_numbers(ingest):
     attempts, said = ingest("id;gold;answer\n1;1.250;1250\n2;2,5;3\n", "log.csv")
     assert (scores(attempts), "ambiguous-value" in said) == ([1, 0], True)
+
+
+@pytest.mark.parametrize(("gold", "score", "is_warned"), [("2,5", 0, True), ("2.5", 1, False)])
+def test_a_decimal_comma_between_tabs_is_a_list_with_a_warning(ingest, gold, score, is_warned):
+    attempts, said = ingest(f"id\tgold\tanswer\n1\t{gold}\t2.5\n2\t7\t8\n", "log.tsv")
+    assert (scores(attempts), "ambiguous-value" in said) == ([score, 0], is_warned)
 
 
 def test_a_file_for_each_seed_joins_as_samples_once(ingest):

@@ -10,7 +10,7 @@ from typing import Any
 
 from thinkledger.curation.ingest.staged_run import Columns, Conditions, Spool, StagedRun
 from thinkledger.grading.grader import Grader
-from thinkledger.grading.scorers.literals import storable_row
+from thinkledger.grading.scorers.literals import same_for_equal_values, storable_row
 from thinkledger.ledger.connection import Ledger, timestamp
 from thinkledger.ledger.names import Names
 from thinkledger.ledger.run_matching import contradicted_field
@@ -226,7 +226,14 @@ def _problem(cells: dict[str, Any], batch: ColumnBatch, part: slice) -> Problem:
 def _common_columns(rows: Sequence[Any]) -> dict[str, Any]:
     """A problem's columns are those that are the same in all its rows."""
     first, *others = rows
-    return {name: cell for name, cell in first.items() if all(row.get(name) == cell for row in others)}
+    return {name: cell for name, cell in first.items() if all(_same(row.get(name), cell) for row in others)}
+
+
+def _same(one: Any, other: Any) -> bool:
+    """Spaces around a text, and how its accents are encoded, make no difference."""
+    if isinstance(one, str) and isinstance(other, str) and one != other:
+        return same_for_equal_values(one, trim=True) == same_for_equal_values(other, trim=True)
+    return bool(one == other)
 
 
 def _add_problem(staged: StagedRun, line: int, problem: Problem) -> None:
