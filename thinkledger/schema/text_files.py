@@ -14,8 +14,6 @@ def encoding_of(data: bytes) -> str:
         data,
         max_bytes=len(data) + 1,
         encoding_era=chardet.EncodingEra.MODERN_WEB,
-        # These are rare, and the × of Windows-1252 passes for a common Russian word in them.
-        exclude_encodings=("koi8-r", "koi8-u"),
         prefer_superset=True,
         compat_names=False,
     )

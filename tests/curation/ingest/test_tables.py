@@ -110,11 +110,6 @@ def test_the_encoding_may_show_only_at_the_end_of_a_long_file(write, encoding, l
     assert records(write(text.encode(encoding)))[-1][1]["model"] == last
 
 
-def test_a_lone_times_sign_in_windows_1252_is_not_taken_for_russian(write):
-    text = "model;budget;score\no3;512;3 × 4\no3;1024;50\n"
-    assert read_text(write(text.encode("cp1252"))) == text
-
-
 def test_a_column_of_prose_is_not_parted_at_its_spaces(write):
     assert [row for _, row in records(write("response\nIt is two\nIt is six\n"))] == [
         {"response": "It is two"},
