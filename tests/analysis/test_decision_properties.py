@@ -9,7 +9,7 @@ from tests.builders import store_run, token_profile
 from thinkledger.analysis.deployment.candidates import benchmark_points, gather_candidates
 from thinkledger.analysis.deployment.choosing import NEGLIGIBLE_POINTS, decide
 from thinkledger.analysis.deployment.recommend import recommendation_of
-from thinkledger.evidence.ballots import votes_of
+from thinkledger.evidence.run_loading import votes_of
 from thinkledger.fitting.selection.scoreboard import paired_scores
 from thinkledger.ledger.catalog_store import add_observations
 from thinkledger.ledger.connection import open_ledger

@@ -147,6 +147,12 @@ def test_turns_of_one_conversation_count_as_one(ledger, cli):
     assert status(cli, "compare", "m@high", "m@low", "--fail-if-worse", 2) == 3
 
 
+def test_two_encodings_of_an_accent_are_one_group(ledger, cli):
+    run = efforts(ledger, [True] * 40, [True] * 40)
+    describe(ledger, run, lambda problem: {"columns": {"city": ("Li\u00e8ge", "Lie\u0300ge")[problem % 2]}})
+    assert [group["value"] for group in cli.json("recommend", "--by", "city")["groups"]] == ["Li\u00e8ge"]
+
+
 def test_each_language_gets_its_own_setting(ledger, cli, tmp_path):
     is_english = np.arange(800) < 600
     run = efforts(ledger, is_english | (np.arange(800) % 2 == 0), [True] * 800)

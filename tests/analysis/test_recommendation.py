@@ -6,7 +6,7 @@ import pytest
 
 import thinkledger
 from tests.builders import store_run
-from thinkledger.evidence.ballots import votes_of
+from thinkledger.evidence.run_loading import votes_of
 from thinkledger.fitting.allocation.voting import _running_vote, stop_when_settled
 from thinkledger.fitting.sampling.rewards import weighted_vote_at_k
 from thinkledger.fitting.sampling.votes import majority_at_k
@@ -61,7 +61,8 @@ def test_a_limit_is_a_mean_that_single_queries_pass(ledger, cli):
         "tokens": 25,
         "usd": 50,
     }
-    assert "400 tokens is a mean, which 25% of queries exceed" in cli("recommend", "--max-tokens", 400).stdout
+    said = cli("recommend", "--max-tokens", 400).stdout
+    assert "400 tokens a query is a mean, which 25% of queries exceed" in said
 
 
 def test_a_vote_passes_a_limit_by_the_sum_of_its_samples(ledger):

@@ -7,7 +7,7 @@ import click
 import thinkledger
 from thinkledger.cli import flags
 from thinkledger.cli.output import emit
-from thinkledger.cli.scorer_flags import JUDGE_LIMIT, SCORER_FLAGS, typed
+from thinkledger.cli.setting_flags import JUDGE_LIMIT, SCORER_FLAGS, typed
 
 
 @flags.command(*flags.filters, *SCORER_FLAGS, JUDGE_LIMIT)

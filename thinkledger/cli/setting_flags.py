@@ -9,7 +9,8 @@ from typing import Any, Literal, Union, get_args, get_origin
 
 import click
 
-from thinkledger.cli.flags import FiniteRange
+from thinkledger.cli.flags import POSITIVE, FiniteRange
+from thinkledger.grading.scorers.scorer_settings import ScorerSettings
 from thinkledger.schema.settings import Settings, flag_of
 
 Flag = Callable[[Any], Any]
@@ -140,3 +141,14 @@ def _json_pairs(ctx: click.Context, option: click.Parameter, typed: tuple[str, .
                 raise click.BadParameter(f"the value of {name} is not valid JSON.") from None
             values[name] = text
     return values or None
+
+
+def typed(arguments: dict[str, Any]) -> dict[str, Any]:
+    """Without the flags that were left out, so that their defaults have one home."""
+    return {name: value for name, value in arguments.items() if value is not None}
+
+
+SCORER_FLAGS = flags_of(ScorerSettings)
+JUDGE_LIMIT = click.option(
+    "--max-usd", type=POSITIVE, metavar="D", help="Stop before the judge could cost more than this."
+)

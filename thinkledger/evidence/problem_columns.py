@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +17,7 @@ def value_text(cell: object) -> str:
     """A cell's text, to use as a group's name. It is empty where the problem has no value."""
     if isinstance(cell, bool):
         return str(cell).lower()
-    return "" if cell is None else str(cell).strip()
+    return "" if cell is None else normalize("NFC", str(cell).strip())
 
 
 def group_values(lists: Sequence[Sequence[Problem]], column: str) -> tuple[list[str], list[NDArray[Any]]]:

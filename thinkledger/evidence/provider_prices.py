@@ -15,7 +15,7 @@ from genai_prices.types import ClauseEquals, ModelInfo, ModelPrice, Provider, Ti
 from thinkledger.evidence.price_terms import ROUTED_NOTE
 from thinkledger.schema.catalog_records import Price
 from thinkledger.schema.errors import ThinkledgerError, unknown_name
-from thinkledger.schema.service_tiers import SERVICE_TIERS
+from thinkledger.schema.vocabulary import SERVICE_TIERS
 
 _LISTED_AT = re.compile(r"Listed as \S+ at (\S+)\.")
 _ROUTED = re.compile(r"(\d{4}-\d\d-\d\d)[^;]{0,60}? rout(?:es|ed) `?(?P<name>[\w.-]+)")

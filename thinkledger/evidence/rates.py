@@ -16,7 +16,7 @@ from thinkledger.schema.arrays import Floats
 from thinkledger.schema.catalog_records import LatencyProfile, Model, Price
 from thinkledger.schema.limits import Axis
 from thinkledger.schema.notices import Notice
-from thinkledger.schema.service_tiers import MEASURING_TIERS, SERVICE_TIERS, STANDARD, USUAL_MULTIPLES
+from thinkledger.schema.vocabulary import MEASURING_TIERS, SERVICE_TIERS, STANDARD, USUAL_MULTIPLES
 
 SECONDS_PER_HOUR = 3600
 AS_OBSERVED = "are those that were observed"

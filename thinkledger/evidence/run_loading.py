@@ -5,15 +5,19 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from thinkledger.evidence.ballots import votes_of
 from thinkledger.evidence.outcomes import BLANK_ROW, RunAttempts, row_type
 from thinkledger.ledger.attempt_columns import read_columns, read_verdicts
 from thinkledger.ledger.connection import Ledger
 from thinkledger.ledger.problem_store import load_problems
 from thinkledger.ledger.run_store import every_run
-from thinkledger.schema.arrays import Floats, Ints
+from thinkledger.schema.arrays import NO_VOTE, RIGHT_VOTE, Bools, Floats, Ints
 from thinkledger.schema.run_records import Attempt
 from thinkledger.schema.vocabulary import STATUSES, Budget, Status, budget_order
+
+_MOST_UNDETERMINED_SHARE = 0.05
+"""If more than this share of the problems have an answer that is judged both right and wrong, no votes are
+counted. The answers are then not what was judged, as where tests judge a whole program.
+"""
 
 _MEASURES = [name for name in BLANK_ROW if name in Attempt._fields]
 """The fields of a row that are stored as they are."""
@@ -86,7 +90,28 @@ def _rows(
     rows["status"] = np.array([STATUSES.index(status) for _, status, *_ in verdicts])[verdict]
     answer = np.array([number_of.get(canonical, -1) for _, _, canonical, _ in verdicts], np.int64)[verdict]
     problem = columns["problem_key"].astype(np.int64)
-    rows["vote"] = votes_of(problem, answer, rows["status"] == STATUSES.index("correct"))
+    rows["vote"] = _votes_of(problem, answer, rows["status"] == STATUSES.index("correct"))
     for name in {*_MEASURES} & {*(rows.dtype.names or ())}:
         rows[name] = columns.get(name, BLANK_ROW[name])
     return rows
+
+
+def _votes_of(problem: Ints, answer: Ints, correct: Bools) -> Ints:
+    """(rows,) votes, from each row's problem number, answer number (−1 for no answer) and verdict.
+
+    Samples vote together by their answers, never by their verdicts. An answer that is judged both right and
+    wrong within one problem counts as wrong. Where that is common, every row gets `NO_VOTE`.
+    """
+    span = int(answer.max(initial=0)) + 2
+    pairs, pair_of_row = np.unique(problem * span + answer + 1, return_inverse=True)
+    owner, votes = np.divmod(pairs, span)
+    right_share = np.bincount(pair_of_row, correct) / np.bincount(pair_of_row)
+    mixed = (votes > 0) & (right_share > 0) & (right_share < 1)
+    if len(np.unique(owner[mixed])) > _MOST_UNDETERMINED_SHARE * len(np.unique(owner)):
+        return np.full(len(answer), NO_VOTE)
+    right = np.flatnonzero((votes > 0) & (right_share == 1))
+    votes[votes == 0] = NO_VOTE
+    place = np.arange(len(right)) - np.searchsorted(owner[right], owner[right])
+    votes[right] = np.where(place == 0, RIGHT_VOTE, NO_VOTE - place)
+    by_row: Ints = votes[pair_of_row]
+    return by_row

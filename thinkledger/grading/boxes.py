@@ -7,6 +7,7 @@ from typing import NamedTuple
 _OPENING = re.compile(r"\\(?:boxed|fbox|framebox)(?![a-zA-Z])\s*")
 _BRACE = re.compile(r"\\.|[{}]", re.DOTALL)
 _FLAT_GROUP = re.compile(r"\{[^{}\\]*+\}")
+_NUMBER_GROUP = re.compile(r"\{\d+\}")
 _UNBRACED = re.compile(r"(?:(?!\\[)\]])[^\s$])+")
 # Prompts show the format as `\boxed{answer}`, and small models copy that.
 _BLANK = re.compile(
@@ -37,9 +38,11 @@ def first_box_end(text: str) -> int | None:
     position = 0
     while opening := _OPENING.search(text, position):
         position = opening.end()
+        if number := _NUMBER_GROUP.match(text, position):
+            return number.end()
         if text.startswith("{", position):
             box = _box_at(text, opening, len(text))
-            if box is None or box.content.isdigit() or _BLANK.sub("", box.content):
+            if box is None or _BLANK.sub("", box.content):
                 return box.end if box else None
             position = box.end
     return None

@@ -9,8 +9,7 @@ import numpy as np
 from thinkledger.ledger.attempt_store import OF_RUN
 from thinkledger.ledger.connection import Ledger
 from thinkledger.schema.arrays import Floats
-from thinkledger.schema.service_tiers import SERVICE_TIERS
-from thinkledger.schema.vocabulary import NATURAL, Status
+from thinkledger.schema.vocabulary import NATURAL, SERVICE_TIERS, Status
 
 MAY_BE_UNKNOWN = (
     "tokens",

@@ -22,8 +22,8 @@ from thinkledger.ledger.connection import Ledger
 from thinkledger.runs.methods.chat_method import most_prompt_tokens
 from thinkledger.schema.errors import ThinkledgerError
 from thinkledger.schema.notices import Notice
-from thinkledger.schema.service_tiers import MEASURING_TIERS
 from thinkledger.schema.spending_limit import SpendingLimit
+from thinkledger.schema.vocabulary import MEASURING_TIERS
 
 Request = TokenRequest | ChatRequest
 

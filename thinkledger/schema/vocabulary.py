@@ -63,6 +63,15 @@ LABEL_ORDER: dict[str, int] = {
     NATURAL: 9,
 }
 
+STANDARD = "standard"
+"""The usual tier of a hosted service. Each tier has its own price."""
+USUAL_MULTIPLES = {STANDARD: 1.0, "flex": 0.5, "batch": 0.5, "priority": 2.0, "fast": 2.0, "ultrafast": 3.0}
+"""Each tier's multiple of the standard price, for a model whose maker's list does not give it. Any other name
+that a reply gives, such as `default`, is the standard tier."""
+SERVICE_TIERS = tuple(USUAL_MULTIPLES)
+MEASURING_TIERS = ("flex", "batch")
+"""They are cheap because a reply may wait for a long time, so people measure on them and do not deploy."""
+
 
 def counted_budget(budget: Budget) -> int | None:
     """The number in a budget such as `2 revisions` or `8 candidates`: a label, since it is no tokens."""

@@ -90,6 +90,12 @@ def test_a_row_without_a_question_is_left_out_and_named(load):
     assert "left out 1 record, the first on line 3" in dataset.warnings[0].message
 
 
+def test_a_row_of_totals_is_no_problem(load):
+    dataset = load("question,answer\nWhat is the total of 1 and 1?,2\nTotal,2\n")
+    assert [one.question for one in dataset.problems] == ["What is the total of 1 and 1?"]
+    assert "on line 3, because it is a spreadsheet's row of totals" in dataset.warnings[0].message
+
+
 def test_an_empty_input_beside_its_context_is_a_problem(load):
     (one,) = load(
         [{"code": "def f(): return 1", "input": "", "output": "1"}],

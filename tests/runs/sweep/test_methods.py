@@ -11,7 +11,7 @@ from thinkledger.runs.methods.job import Job
 from thinkledger.runs.methods.markers import Markers, find_markers, overridden
 from thinkledger.runs.prompts import Prompter
 from thinkledger.schema.method_table import METHODS, MethodKind
-from thinkledger.schema.run_records import Attempt, Problem, Trace
+from thinkledger.schema.run_records import PENDING, Attempt, Problem, Trace
 
 CUE = "\n\n**Time's Up!**\nTherefore, the final answer is:"
 ASK = "\n\nTherefore, the final answer is:"
@@ -247,7 +247,9 @@ def test_a_new_method_takes_a_class_and_a_row(bench, monkeypatch):
                 said = yield from self.generate(
                     job.request(self.prompt(job.problem), budget // 2, "trace", 0)
                 )
-                yield job.attempt(budget, response=self.text(said.token_ids), tokens=len(said.token_ids))
+                yield job.attempt(
+                    budget, PENDING, response=self.text(said.token_ids), tokens=len(said.token_ids)
+                )
 
     monkeypatch.setattr("thinkledger.runs.methods.cutting.Halved", Halved, raising=False)
     monkeypatch.setitem(METHODS, "halved", MethodKind("cutting:Halved"))

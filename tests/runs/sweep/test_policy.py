@@ -145,6 +145,22 @@ def test_a_scorer_whose_name_is_null_is_refused(tmp_path):
         thinkledger.load_policy(path)
 
 
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"settings": {}},
+        {"environment": {"opened": None}},
+        {"environment": {"opened": {"options": {}}}},
+        {"environment": {"opened": {"kind": "vllm", "options": None}}},
+    ],
+)
+def test_a_policy_that_has_lost_its_engine_is_refused(scripted, saved, change):
+    write_problems(scripted.dataset, [10])
+    scripted.sweep("--budgets 30")
+    with pytest.raises(thinkledger.ThinkledgerError, match="does not say how its model was run"):
+        thinkledger.load_policy(saved(change))
+
+
 def test_a_policy_cannot_run_a_strangers_code(scripted, saved, monkeypatch):
     write_problems(scripted.dataset, [10])
     scripted.sweep("--budgets 30")

@@ -19,7 +19,7 @@ from thinkledger.runs.methods.token_method import (
 )
 from thinkledger.runs.prompts import INTERRUPTION, INTERRUPTION_NOTICE, Prompter
 from thinkledger.schema.method_table import LONG_ANSWER_TOKENS, METHODS
-from thinkledger.schema.run_records import Attempt
+from thinkledger.schema.run_records import PENDING, Attempt
 from thinkledger.schema.vocabulary import Budget
 
 _LEAST_ALPHA: int = METHODS["early-stop"].settings["alpha"]
@@ -85,17 +85,17 @@ class Direct(TokenMethod):
         The embedded engine resumes from its cache for nothing, so there a greedy trace pauses at each
         budget, and forks share its batch. Elsewhere a pause would cost a prompt, or change a sample.
         """
-        lengths = [budget - self._reserved(budget) for budget in job.token_budgets]
-        pauses = ENGINES[self.engine.info.kind].resumes_for_free and not (
-            job.sampling and job.sampling.temperature
-        )
-        return lengths if pauses else [lengths[-1]] * len(lengths)
+        budgets, is_greedy = job.token_budgets, not (job.sampling and job.sampling.temperature)
+        if is_greedy and ENGINES[self.engine.info.kind].resumes_for_free:
+            return [budget - self._reserved(budget) for budget in budgets]
+        return [budgets[-1] - self._reserved(budgets[-1])] * len(budgets)
 
     def _settle(self, job: Job, prompt: Ids, cut: _Cut) -> "Attempt | Task":
         """The attempt at a cut, or a task that goes on from there to make it."""
         tokens = len(cut.token_ids)
         return job.attempt(
             cut.budget,
+            PENDING,
             response=cut.text,
             truncated=cut.truncated,
             thinking_tokens=self._thinking_tokens(cut.token_ids, cut.text),
@@ -141,8 +141,9 @@ class EarlyStop(Direct):
         cuts = {budget: budget - self._reserved(budget) for budget in job.token_budgets}
         if job.trace and job.trace.finished:
             cuts = {budget: cut for budget, cut in cuts.items() if cut < len(job.trace.token_ids)}
-        sent += sum(prompt_tokens + cut + self.extra_tokens() for cut in cuts.values())
-        return Ceiling((decoded or 0) + sum(map(self._reserved, cuts)), sent)
+        kept = sum(cuts.values())
+        sent += kept + len(cuts) * (prompt_tokens + self.extra_tokens())
+        return Ceiling((decoded or 0) + sum(cuts) - kept, sent)
 
     def most_requests(self, budget: Budget) -> int:
         return 2
@@ -160,12 +161,13 @@ class EarlyStop(Direct):
         spliced = self._splice_after(reasoning)
         spliced_ids = self._ids_of.get(spliced) or self.engine.encode(spliced)
         conclusion = yield from self.conclude(
-            job, prompt + kept + spliced_ids, len(kept), self._reserved(cut.budget), self._cue
+            job, prompt + (kept + spliced_ids), len(kept), self._reserved(cut.budget), self._cue
         )
         # The study's cue tells the grader that the answer comes first, whatever the model adds after it.
         scored = spliced if self._cue.scored is None else self._cue.scored
         yield job.attempt(
             cut.budget,
+            PENDING,
             response=reasoning + spliced + conclusion.text,
             truncated=conclusion.truncated,
             spliced_tokens=len(spliced_ids),

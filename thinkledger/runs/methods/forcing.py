@@ -23,7 +23,7 @@ from thinkledger.runs.methods.token_method import (
 )
 from thinkledger.runs.prompts import ANSWER_CUE, WAIT, Prompter
 from thinkledger.schema.errors import ThinkledgerError
-from thinkledger.schema.run_records import Trace
+from thinkledger.schema.run_records import PENDING, Trace
 from thinkledger.schema.vocabulary import Budget
 
 
@@ -148,7 +148,7 @@ class Force(TokenMethod):
         spliced, spliced_ids = self._closing, self._closing_ids
         if self.markers and not (self._opening or self.is_thinking(before)):
             spliced, spliced_ids = self._cue.text, self.engine.encode(self._cue.text)
-        context = prompt + thinking.token_ids + spliced_ids
+        context = prompt + (thinking.token_ids + spliced_ids)
         answer = yield from self.conclude(job, context, thinking.generated, self._answer_tokens, self._cue)
         scored = spliced if self._cue.scored is None else self._cue.scored
         thought = self.markers is None or self.has_thought(before)
@@ -163,6 +163,7 @@ class Force(TokenMethod):
         for budget in budgets:
             yield job.attempt(
                 budget,
+                PENDING,
                 response=before + spliced + answer.text,
                 truncated=answer.truncated,
                 thinking_tokens=thinking.generated if thought else 0,

@@ -7,11 +7,11 @@ And it yields traces and attempts, which have no `run_id` until they are stored.
 import hashlib
 from collections.abc import Callable, Generator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from thinkledger.engines.interface import ChatRequest, Sampling, TokenRequest
-from thinkledger.schema.run_records import LONGEST_DETAIL, PENDING, Attempt, Problem, Trace, Verdict
+from thinkledger.schema.run_records import LONGEST_DETAIL, Attempt, Problem, Trace, Verdict
 from thinkledger.schema.vocabulary import Budget
 
 
@@ -34,9 +34,10 @@ class Job:
     def token_budgets(self) -> tuple[int, ...]:
         return tuple(sorted(map(int, self.budgets)))
 
-    def attempt(self, budget: Budget, verdict: Verdict = PENDING, **measures: Any) -> Attempt:
-        """`measures` are further fields of `Attempt`."""
-        return Attempt(0, self.problem.id, self.sample, budget, verdict, **measures)
+    @cached_property
+    def attempt(self) -> Callable[..., Attempt]:
+        """Makes an `Attempt` of this sample from its budget, its verdict and any further fields."""
+        return partial(Attempt, 0, self.problem.id, self.sample)
 
     def refused(self, budget: Budget, cause: str) -> Attempt:
         return self.attempt(budget, refusal(cause), response="", tokens=0, prompt_tokens=0)

@@ -12,12 +12,13 @@ from typing import Any, NamedTuple
 from thinkledger.engines.engine_table import ENGINES
 from thinkledger.engines.interface import TokenCompletion, TokenEngine, TokenRequest
 from thinkledger.engines.templates import PromptRefused
+from thinkledger.grading.scorers.user_function import UserFunction
 from thinkledger.runs.methods.job import Ceiling, Job, Reward, Task, refusal
 from thinkledger.runs.methods.markers import Markers
 from thinkledger.runs.methods.token_method import Ids, TokenMethod, reply_cap
 from thinkledger.runs.prompts import Prompter
 from thinkledger.schema.errors import ThinkledgerError
-from thinkledger.schema.run_records import PENDING, Attempt
+from thinkledger.schema.run_records import PENDING, Attempt, Problem, Submission, Verdict
 from thinkledger.schema.vocabulary import Budget, counted_budget
 
 _STEP_END = "\n"
@@ -173,3 +174,24 @@ class Search(TokenMethod):
 
 def _n_candidates(budget: Budget) -> int:
     return counted_budget(budget) or 1
+
+
+class StepReward:
+    def __init__(self, function: UserFunction) -> None:
+        self._function = function
+        self.record = [function.settings.scorer_name, function.version]
+
+    def __call__(self, problem: Problem, solution: str) -> float:
+        """A failure ends the sweep. A search that went on without its reward would pass for one with it."""
+        try:
+            reward = self._function.reward(Submission(solution, problem))
+        except Exception as error:
+            fault = str(error) or type(error).__name__
+        else:
+            if not isinstance(reward, Verdict):
+                return reward
+            fault = reward.detail or "it raised"
+        raise ThinkledgerError(
+            f"--reward failed on problem {problem.id}: {fault}. It must give a number for any beginning of a"
+            f" solution, such as {solution[-200:]!r}."
+        )

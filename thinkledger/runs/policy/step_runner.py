@@ -188,14 +188,14 @@ def _complete(engine: SharedEngine, tasks: Mapping[int, Task]) -> dict[int, Atte
 def _run_of(step: PolicyStep) -> Run:
     """What was not measured by a sweep is asked of a chat service, with no instruction of ours."""
     settings = step.settings
-    if app := settings.get("engine", {}).get("app"):
+    if step.origin == "sweep" and not _says_how_it_ran(step):
+        raise ThinkledgerError(
+            "The policy does not say how its model was run. Save it again with `recommend -o`."
+        )
+    if app := (settings.get("engine") or {}).get("app"):
         raise ThinkledgerError(
             f"This choice was measured inside {app}, which a policy does not run. Make the change that"
             " `recommend` printed in the app itself."
-        )
-    if step.origin == "sweep" and "opened" not in step.environment:
-        raise ThinkledgerError(
-            "The policy does not say how its model was run. Save it again with `recommend -o`."
         )
     if step.origin != "sweep":
         if step.request is None:
@@ -222,6 +222,16 @@ def _run_of(step: PolicyStep) -> Run:
         settings=settings,
         **step.model_dump(include={"grading", "environment", "scorer"}),
     )
+
+
+def _says_how_it_ran(step: PolicyStep) -> bool:
+    match step.settings, step.environment:
+        case (
+            {"model": str(), "method": str(), "instruction": str(), "sampling": _, "engine": dict()},
+            {"opened": {"kind": str(), "options": dict()}},
+        ):
+            return True
+    return False
 
 
 def _spec_of(run: Run, overrides: Mapping[str, Any]) -> EngineSpec:

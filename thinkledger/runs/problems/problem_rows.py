@@ -136,6 +136,9 @@ class ProblemRows:
         if not (messages or question or images):
             self._conversations.leave_out(line, "the question is empty")
             return None
+        if question.casefold() in ("total", "grand total") and not (messages or images):
+            self._conversations.leave_out(line, "it is a spreadsheet's row of totals")
+            return None
         if images:
             self._images[problem_id] = images
         problem = Problem(

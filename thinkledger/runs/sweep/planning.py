@@ -20,7 +20,7 @@ from thinkledger.ledger.stored_run import StoredRun
 from thinkledger.runs.judge_service import JudgeService
 from thinkledger.runs.methods.chat_method import Chat
 from thinkledger.runs.methods.job import Job
-from thinkledger.runs.methods.step_reward import StepReward
+from thinkledger.runs.methods.searching import StepReward
 from thinkledger.runs.problems import Dataset, load_dataset
 from thinkledger.runs.prompts import NO_STYLE, Style, choose_styles, is_plain_text
 from thinkledger.runs.spending import check_limit_can_hold
