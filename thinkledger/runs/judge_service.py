@@ -1,4 +1,4 @@
-"""The chat model behind a judge: its requests, its part in `--max-usd`, and its paid verdicts."""
+"""The chat model behind a judge: sends its requests, charges them to `--max-usd`, and caches its verdicts."""
 
 import logging
 import re
@@ -30,7 +30,7 @@ _REFUSES_SCHEMA = re.compile(r"response_format|schema|structured output|output_c
 
 
 class JudgeService:
-    """`swept` is the engine of the sweep, whose server the judge shares unless it is given another."""
+    """Sends a judge's requests, by default to the server of `swept`, the engine that the sweep measures."""
 
     def __init__(
         self, ledger: Ledger, limit: SpendingLimit, settings: ScorerSettings, swept: EngineSpec | None = None
@@ -105,12 +105,19 @@ class JudgeService:
         return self._ledger
 
     def _key(self, messages: Messages) -> str:
-        """With the server, since two servers can give one name to different models."""
+        """The cache key of a verdict.
+
+        It includes the server, since two can give one name to different models.
+        """
         settings = self._settings
         return content_hash([self._server, settings.judge_model, settings.public_judge_options, messages])
 
     def _reserve(self, request: ChatRequest) -> bool:
-        """Waits while the judge's other requests hold money that they may not need."""
+        """Reserve the request's highest possible cost. Returns False if the spending limit does not allow it.
+
+        While the judge's other requests are in flight it waits, since they may not need all that they
+        reserved.
+        """
         with self._turn:
             while not self._meter.reserve(request):
                 if not self._n_in_flight:
@@ -134,7 +141,7 @@ class JudgeService:
 
 
 def judge_spec(settings: ScorerSettings, swept: EngineSpec | None = None) -> EngineSpec:
-    """Where the judge is, and which key it gets. At another host it never gets the swept model's."""
+    """The judge's engine and API key. A judge at another host never gets the swept model's key."""
     if settings.judge_engine and settings.judge_engine not in CHAT_ENGINES:
         raise unknown_name("judge engine", settings.judge_engine, CHAT_ENGINES)
     spec = EngineSpec(

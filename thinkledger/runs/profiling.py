@@ -56,7 +56,7 @@ def profile_latency(
     hardware: str | None = None,
     progress: Progress = silent,
 ) -> LatencyResult:
-    """Time `concurrency` simultaneous requests at every pair of lengths, and store the plane through them."""
+    """Time `concurrency` simultaneous requests at every pair of lengths, and store a linear fit of them."""
     if min(len(set(prompt_tokens)), len(set(output_tokens))) < 2:
         raise ThinkledgerError(
             "A slope needs two lengths. Give at least two each of --prompt-tokens and --output-tokens."
@@ -112,7 +112,7 @@ def _time_together(engine: Engine[Any, Any], n_prompt: int, n_output: int, concu
 
 
 def _request(engine: Engine[Any, Any], n_prompt: int, n_output: int) -> TokenRequest | ChatRequest:
-    """No two are alike, in this call or any other, so that none is timed from a cache."""
+    """A request of these lengths in tokens. Each is unique, so that none is timed from a cache."""
     unique = uuid.uuid4().hex
     if isinstance(engine, TokenEngine):
         prompt = tuple(islice(cycle(engine.encode(f"{unique[:8]} {_FILLER}")), n_prompt))

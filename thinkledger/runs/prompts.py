@@ -45,7 +45,10 @@ class Prompter:
     instruction: str = ""
     system: str | None = None
     instruction_role: str = "user"
-    """A system message would replace the one in which some templates tell the model to think."""
+    """The role that carries the instruction.
+
+    It is `user` because a system message would replace the one in which some templates ask for thinking.
+    """
 
     @classmethod
     def of(cls, settings: Mapping[str, Any]) -> Self:
@@ -77,7 +80,7 @@ def _beginning_with(text: str, turn: Message) -> Message:
 
 
 def is_plain_text(problem: Problem) -> bool:
-    """It has no tools, tool calls, images or response format, which only a chat service takes."""
+    """Whether it is free of tools, tool calls, images and a response format, which need a chat service."""
     return not (problem.tools or problem.response_format) and all(
         isinstance(turn.get("content"), str) and turn["role"] != "tool" and not turn.get("tool_calls")
         for turn in problem.messages

@@ -1,4 +1,4 @@
-"""What a model's requests cost. One is sent only if `--max-usd` holds with all in flight at their caps."""
+"""What a model's requests cost. One is sent only if `--max-usd` covers all in flight at their caps."""
 
 from dataclasses import replace
 from threading import RLock
@@ -29,7 +29,7 @@ Request = TokenRequest | ChatRequest
 
 
 def rates_for(ledger: Ledger, spec: EngineSpec) -> Rates:
-    """The user's price. A chat service's model without one has its list price."""
+    """The model's rates: the user's price or else, for a chat service, its list price."""
     book, base_url = RateBook(ledger), base_url_of(spec)
     if ENGINES[engine_kind(spec)].takes_tokens:
         return replace(book.of(spec.model), base_url=base_url)
@@ -60,7 +60,7 @@ def check_limit_can_hold(rates: Rates, spec: EngineSpec) -> None:
 
 
 class Meter:
-    """One model's part of a spending limit. Any thread may use it.
+    """Counts one model's spending against a shared limit. Any thread may use it.
 
     `tier` is the service tier that the requests ask for. A device that is paid by the hour is charged through
     `count_seconds`, and its requests are free.
@@ -74,21 +74,24 @@ class Meter:
         self.lost_usd = 0.0
         """The part of `spent_usd` that failed tries may have cost."""
         self.tokens_allowed = 0
-        """The sum of the caps of a token engine's requests."""
+        """The sum of `max_tokens` over the settled requests of a token engine."""
         self._rates = rates
         self._limit = limit
         self._tier = None if tier in MEASURING_TIERS else tier
-        """Of a request whose reply names none. A service may ignore the wish for a cheaper tier."""
+        """The tier assumed if a reply names none. A service may ignore a request for a cheaper tier."""
         self._lock = RLock()
         self._reserved: dict[int, float] = {}
-        """By the `id` of each request in flight."""
+        """The dollars reserved for each request in flight, by its `id`."""
         self._overrun_usd: float | None = None
-        """The most by which a reply has cost more than its cap allowed. None before the first reply."""
+        """The most dollars by which a reply has cost more than its cap allowed. None before any reply."""
         self._markup = 1.0
         """The most that the service has charged, as a multiple of what its price gives."""
 
     def reserve(self, request: Request) -> bool:
-        """Whether the request may be sent now. If not, it may be once those in flight are settled."""
+        """Reserve the request's highest possible cost, and return whether it may be sent now.
+
+        If not, it may be allowed once those in flight are settled.
+        """
         if self._limit.max_usd is None:
             return True
         if self._rates.by_the_hour:
@@ -132,7 +135,7 @@ class Meter:
         return self._rates.most_usd(prompt_tokens, output_tokens, self._tier)
 
     def count_seconds(self, device_seconds: float) -> bool:
-        """Returns whether a device that is paid by the hour may go on."""
+        """Charge a device that is paid by the hour for these seconds, and return whether it may go on."""
         if not self._rates.by_the_hour:
             return True
         with self._lock:
@@ -173,7 +176,7 @@ class Meter:
 
 
 def _most_tokens(request: Request) -> tuple[int, int]:
-    """Of the prompt, and of the output."""
+    """Upper bounds on the request's prompt tokens and output tokens. An uncapped output counts as 0."""
     if isinstance(request, TokenRequest):
         return len(request.prompt_ids), request.max_tokens
     prompt = most_prompt_tokens(request.messages, request.tools, request.response_format)

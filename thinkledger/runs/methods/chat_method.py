@@ -15,19 +15,19 @@ THINKING_OFF = "none"
 """The budget that switches thinking off, whether the others are efforts or numbers of tokens."""
 
 _TEMPLATE_TOKENS = 100
-"""Allowed for what a service puts around the messages."""
+"""Tokens allowed for what a service's template puts around the messages."""
 
 _TURN_TOKENS = 8
-"""Allowed for what it puts around each message past the first two."""
+"""Tokens allowed for what the template puts around each message past the first two."""
 
 _TOOL_INSTRUCTION_TOKENS = 600
-"""Allowed for its own instructions on how to call tools."""
+"""Tokens allowed for a service's own instructions on how to call tools."""
 
 _IMAGE_TOKENS = 50_000
-"""Most models count a few thousand at most, but gpt-4o-mini counts up to 48,169."""
+"""Tokens allowed for one image. Most models count a few thousand, but gpt-4o-mini counts up to 48,169."""
 
 _CLOSING_TOKENS = 8
-"""A service that enforces a thinking budget may count the markers around the thinking on top of it."""
+"""Tokens allowed over a thinking budget, since a service may count the thinking markers on top of it."""
 
 
 class Chat(Method):
@@ -146,7 +146,7 @@ def _bytes(text: str) -> int:
 
 
 def is_undercounted(response: str, tokens: int | None) -> bool:
-    """The reply has far more words than tokens were counted, so its counts leave the thinking out."""
+    """Whether the reply has far more words than counted tokens, a sign that the count omits the thinking."""
     return tokens is not None and len(response.split()) > 1.25 * tokens + _CLOSING_TOKENS
 
 

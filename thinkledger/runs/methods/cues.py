@@ -26,7 +26,10 @@ class Cue(NamedTuple):
 
 
 def task_cue(asked: str | None, scorer: ScorerKind) -> Cue | None:
-    """The user's cue, else the scorer's. None leaves the method's own, which asks for a box."""
+    """The user's cue, else the scorer's.
+
+    None means the method's default cue, which asks for a boxed answer.
+    """
     if asked is None:
         return None if scorer.finds_answer else Cue(scorer.cue, "", stop_at_box=False)
     text = asked if not asked or asked[0].isspace() else f"\n\n{asked}"

@@ -80,10 +80,10 @@ class Direct(TokenMethod):
         return 0
 
     def _goals(self, job: Job) -> list[int]:
-        """For each budget, how far the trace is taken when that budget needs more of it.
+        """For each budget, the length in tokens to extend the trace to, if it is too short for that budget.
 
-        The embedded engine resumes from its cache for nothing, so there a greedy trace pauses at each
-        budget, and forks share its batch. Elsewhere a pause would cost a prompt, or change a sample.
+        The embedded engine resumes from its cache at no cost, so there a greedy trace pauses at each budget,
+        and forks share its batch. Elsewhere a pause would send the prompt again, or change a sample.
         """
         budgets, is_greedy = job.token_budgets, not (job.sampling and job.sampling.temperature)
         if is_greedy and ENGINES[self.engine.info.kind].resumes_for_free:
@@ -106,7 +106,7 @@ class Direct(TokenMethod):
         )
 
     def _thinking_tokens(self, token_ids: Ids, text: str) -> int | None:
-        """With its markers, but 0 if nothing lies between them. None for a model without markers."""
+        """The number of thinking tokens, markers included. 0 if it is empty, None if there are no markers."""
         if self.markers is None:
             return None
         if not self.has_thought(text):
@@ -125,7 +125,7 @@ class EarlyStop(Direct):
     def __init__(
         self, engine: TokenEngine, prompter: Prompter, markers: Markers | None, alpha: int | None, cue: Cue
     ) -> None:
-        """Without `alpha`, a long answer gets half of each budget, within limits."""
+        """`alpha` is the tokens kept for the answer. If None, it is half of each budget, within limits."""
         super().__init__(engine, prompter, markers)
         self._alpha = alpha
         self._cue = cue

@@ -32,7 +32,7 @@ class _Stretch(NamedTuple):
 
     token_ids: Ids
     kept: int
-    """The tokens before its end."""
+    """The number of tokens before the one that ended the thinking."""
     ended: bool
     logprobs: Logprobs = ()
 
@@ -173,7 +173,7 @@ class Force(TokenMethod):
             )
 
     def _up_to(self, stretches: Sequence[_Stretch], budget: int) -> _Thinking:
-        """What a run with only this budget would have thought."""
+        """The thinking as it would be in a run with only this budget."""
         token_ids, generated, spliced = self._opening, 0, len(self._opening)
         for index, stretch in enumerate(stretches):
             if generated == budget:
@@ -186,7 +186,7 @@ class Force(TokenMethod):
         return _Thinking(token_ids, generated, spliced)
 
     def _stretch(self, token_ids: Ids, logprobs: Logprobs, stopped: bool) -> _Stretch:
-        """Cut at the end of the thinking: its marker, else the end of the turn."""
+        """A stretch of these tokens, cut at the end-of-thinking marker or else at the end of the turn."""
         kept = len(token_ids)
         if self.markers and (marker := self.markers.stop) in (text := self.engine.decode(token_ids)):
             token_ids = token_ids[: self.shortest_prefix(token_ids, lambda said: marker in said)]
@@ -215,7 +215,7 @@ class Force(TokenMethod):
         )
 
     def _stored(self, trace: Trace) -> list[_Stretch]:
-        """Each stretch follows a splice; the first splice is the opening, which may be empty."""
+        """Split a stored trace into stretches, one after each splice. The first splice may be empty."""
         stops = [start for start, _ in trace.splices[1:]] + [len(trace.token_ids)]
         spans = [
             slice(start + length, stop) for (start, length), stop in zip(trace.splices, stops, strict=True)

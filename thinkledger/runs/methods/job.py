@@ -23,7 +23,7 @@ class Job:
     sample: int
     budgets: tuple[Budget, ...]
     sampling: Sampling | None = None
-    """With the run's seed. None leaves a chat service's own defaults."""
+    """The sampling settings, with the run's seed. None leaves a chat service's own defaults."""
     trace: Trace | None = None
     """What earlier sweeps have generated of this sample."""
     cache_scope: str = ""
@@ -54,9 +54,11 @@ class Job:
         )
 
     def sampling_for(self, part: str, position: int = 0) -> Sampling:
-        """A seed that depends on the place in the sample alone, never on workers, batches or budgets.
+        """The sampling settings for one request, with a seed of its own.
 
-        Each part and each extension has its own: reusing one would repeat its random numbers.
+        The seed depends only on the run's seed and the place in the sample, never on workers, batches or
+        budgets. Each part and each extension of a trace gets a new one, since reusing one would repeat its
+        random numbers.
         """
         sampling = self.sampling or Sampling()
         if not sampling.temperature:
@@ -78,7 +80,7 @@ Reward = Callable[[Problem, str], float]
 
 
 class Ceiling(NamedTuple):
-    """The most that a job can take."""
+    """Upper bounds on the tokens that a job can use."""
 
     decoded_tokens: int | None
     """None where nothing caps the output."""
@@ -96,7 +98,7 @@ class Method(Protocol):
         """The length of the prompt: exact on a token engine, and an upper bound for a chat service."""
 
     def extra_tokens(self) -> int:
-        """The context that a sample needs besides its prompt and its budget."""
+        """The tokens of context that a sample needs besides its prompt and its budget."""
 
     def ceiling(self, job: Job, prompt_tokens: int) -> Ceiling: ...
 

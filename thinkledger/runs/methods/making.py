@@ -1,4 +1,4 @@
-"""A run's method follows from its settings alone, so a stored run goes on as it began."""
+"""Builds a run's method from its settings alone, so that a stored run goes on as it began."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any

@@ -24,7 +24,7 @@ _PIECE = re.compile(rf"{TAG.pattern}|.", re.DOTALL)
 
 class Splices(NamedTuple):
     opening: str
-    """Empty where it is left to the model whether it thinks."""
+    """The text that opens the thinking. Empty where the model decides whether to think."""
     closing: str
     """All that lies between the thinking and the answer."""
     ending: str = ""
@@ -32,7 +32,10 @@ class Splices(NamedTuple):
 
 
 class Markers(NamedTuple):
-    """`start` and `end` are looked for in what a model wrote; `splices` are written into its turn."""
+    """A model's thinking markers.
+
+    `start` and `end` are sought in its output, and `splices` written into it.
+    """
 
     start: str
     end: str
@@ -57,7 +60,7 @@ class Markers(NamedTuple):
 
     @property
     def stop(self) -> str:
-        """The first sign that the thinking is over. A cut after it could fall inside the closing."""
+        """The first text that shows the thinking is over. A cut after it could fall inside the closing."""
         tag = self.own_splices and TAG.match(self.own_splices.closing.lstrip())
         return tag[0] if tag else self.end
 
@@ -70,12 +73,12 @@ _S1 = Markers("<|im_start|>think", "<|im_start|>answer")
 
 
 def markers_by_name(model: str) -> Markers | None:
-    """s1 was trained on its markers, but keeps the template of the model that it was made from."""
+    """The markers of a model known by its name. s1 has its own, which its inherited template lacks."""
     return _S1 if re.search(r"(^|/)s1(\.\d+)?-\d", model) else None
 
 
 def overridden(found: Markers | None, start: str | None, end: str | None) -> Markers | None:
-    """With the user's markers. An empty `end` says that the model has none."""
+    """`found`, overridden by the markers that the user gave. An empty `end` means that the model has none."""
     if start is None and end is None:
         return found
     end = end if end is not None else found and found.end
@@ -94,14 +97,17 @@ def find_markers(engine: TokenEngine, model: str) -> Markers | None:
     else:
         found = _known(prompt + exchange + template, after_question(prompt) + template)
         found = found or (None if template else _with_own_token(engine))
-    # A family's instruction models inherit its tokens and often its template, without the means to think.
+    # A family's instruction models inherit its thinking tokens and often its template, but cannot think.
     inherited = re.search(r"instruct", model, re.I) and not re.search(r"think|reason", model, re.I)
     shows_marker = found is not None and (found.start in prompt or found.end in prompt)
     return None if inherited and not shows_marker and "enable_thinking" not in template else found
 
 
 def _learnt(engine: TokenEngine, prompt_end: str, turn: Turn) -> Markers:
-    """The prompt may stop short of the thinking, open it, or open and close it."""
+    """The markers of a template that renders thinking.
+
+    `prompt_end` may stop short of the thinking, open it, or open and close it.
+    """
     pairs = zip(_PIECE.findall(prompt_end), _PIECE.findall(turn.before), strict=False)
     shared = "".join(piece for piece, _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
     opening, excess, end = turn.before[len(shared) :], prompt_end[len(shared) :], turn.between.strip()
@@ -126,7 +132,10 @@ def _ending(engine: TokenEngine, turn: Turn) -> str:
 
 
 def _known(may_close: str, may_open: str = "") -> Markers | None:
-    """A marker that is only mentioned. Closings come first: one family's opening is another's switch."""
+    """The first known markers whose end occurs in `may_close`, else whose start occurs in `may_open`.
+
+    End markers are tried first, because one family's start marker is another's switch for thinking.
+    """
     mentioned = [pair for pair in KNOWN_MARKERS if pair[1] in may_close]
     for start, end in mentioned or [pair for pair in KNOWN_MARKERS if pair[0] in may_open]:
         turn = UNRENDERED_TURNS.get(end)
@@ -135,7 +144,10 @@ def _known(may_close: str, may_open: str = "") -> Markers | None:
 
 
 def _with_own_token(engine: TokenEngine) -> Markers | None:
-    """A server need not show its template. A token is weak evidence, so the thinking is never opened."""
+    """Known markers whose end is a single token of the model, for a server that hides its template.
+
+    A token is weak evidence, so these markers never open the thinking for the model.
+    """
     ends = [end for _, end in KNOWN_MARKERS if end.isascii()]
     token_ids = engine.encode(" ".join(ends))
     engine.decode(token_ids)  # A server is then asked for all their texts in one call.

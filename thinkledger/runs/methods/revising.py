@@ -27,10 +27,10 @@ REVISION_REQUEST = (
 )
 _NO_ANSWER = "I did not reach an answer."
 _TURN_TOKENS = 32
-"""Allowed for what a chat template puts around the two turns that a revision adds."""
+"""Tokens allowed for what a chat template puts around the two turns that a revision adds."""
 _SUMMED = ("tokens", "prompt_tokens", "thinking_tokens", "usd", "seconds")
 _SUMMED_IF_STATED = ("cached_tokens", "cache_write_tokens")
-"""A service leaves these out where there are none."""
+"""Counts that a service omits when they are zero, so a missing one is summed as 0."""
 
 
 class Revise(Method):
@@ -65,7 +65,7 @@ class Revise(Method):
         return self._one_reply.prompt_tokens(replace(problem, messages=self._prompter.messages(problem)))
 
     def extra_tokens(self) -> int:
-        """A revision holds the last answer, the request, and its own reply."""
+        """The tokens for the last answer, the request to revise it, and the new reply."""
         return 2 * (self._cap or 0) + self._request_tokens
 
     def ceiling(self, job: Job, prompt_tokens: int) -> Ceiling:
@@ -96,7 +96,7 @@ class Revise(Method):
         return Job(problem, job.sample, (self._budget,), sampling, cache_scope=job.cache_scope)
 
     def _answer_in(self, last: Attempt) -> str:
-        """Without its thinking, as chat templates show earlier turns. Calls of tools are shown as text."""
+        """The last answer as text, with its tool calls but no thinking, as templates show earlier turns."""
         text = answer_part(last.response or "", last.thinking_open, self._markers).strip()
         calls = json.dumps([call["function"] for call in last.tool_calls]) if last.tool_calls else ""
         return "\n".join(filter(None, (text, calls))) or _NO_ANSWER
@@ -107,7 +107,10 @@ def _number(budget: Budget) -> int:
 
 
 def _reply_of(task: Task) -> Generator[TokenRequest | ChatRequest, Any, Attempt]:
-    """Runs a task that makes one reply, and keeps the reply and its trace from being stored as they are."""
+    """Run a task that makes one reply, and return the reply.
+
+    Neither it nor its trace is yielded for storage.
+    """
     replies: list[Attempt] = []
     tasks, completion = [task], None
     while tasks:
@@ -127,7 +130,7 @@ def _reply_of(task: Task) -> Generator[TokenRequest | ChatRequest, Any, Attempt]
 
 
 def _with_costs_of(earlier: Attempt | None, reply: Attempt) -> Attempt:
-    """An answer after some revisions has cost the whole chain up to it."""
+    """`reply` with the costs of `earlier` added, since a revised answer costs the whole chain up to it."""
     if earlier is None:
         return reply
     totals: dict[str, Any] = {}

@@ -23,7 +23,7 @@ from thinkledger.schema.vocabulary import Budget, counted_budget
 
 _STEP_END = "\n"
 _MOST_STEP_TOKENS = 256
-"""A longer line is scored in parts."""
+"""The most tokens of one step. A longer line is scored in parts."""
 
 
 class _Candidate(NamedTuple):
@@ -31,7 +31,7 @@ class _Candidate(NamedTuple):
 
     token_ids: Ids = ()
     path: tuple[int, ...] = ()
-    """Which of its parent's draws each step was. It seeds the next step."""
+    """For each step so far, its index among its parent's draws. The path seeds the next step."""
     finished: bool = False
     reward: float = 0
 
@@ -45,7 +45,7 @@ class _Beam:
     prompt: Ids
     kept: list[_Candidate] = field(default_factory=lambda: [_Candidate()])
     drawn: list[_Candidate] = field(default_factory=list)
-    """In this round, so far."""
+    """The candidates drawn so far in this round."""
     n_asked: int = 0
     tokens: int = 0
     sent_tokens: int = 0
@@ -86,7 +86,10 @@ class Search(TokenMethod):
         return 1 if _n_candidates(budget) == 1 else 2 * self._most_steps * _n_candidates(budget)
 
     def _next_round(self, beam: _Beam) -> Task:
-        """The budget is shared evenly among the kept solutions. The share of one that has ended is saved."""
+        """Start a round of draws, or yield the attempt if the search is over.
+
+        The budget is shared evenly among the kept solutions. The share of one that has ended is not spent.
+        """
         n_candidates = _n_candidates(beam.budget)
         draws = [(beam.kept[draw % len(beam.kept)], draw // len(beam.kept)) for draw in range(n_candidates)]
         draws = [(parent, draw) for parent, draw in draws if not self._has_ended(parent)]
@@ -98,7 +101,7 @@ class Search(TokenMethod):
             yield self._draw(beam, parent, draw)
 
     def _draw(self, beam: _Beam, parent: _Candidate, draw: int) -> Task:
-        """The draws of a round run side by side. The last to end ranks them all, and starts the next."""
+        """Draw one candidate. The last draw of a round to end ranks them all and starts the next round."""
         try:
             candidate = yield from self._step(beam, parent, (*parent.path, draw))
         except PromptRefused as error:
@@ -112,7 +115,7 @@ class Search(TokenMethod):
     def _step(
         self, beam: _Beam, parent: _Candidate, path: tuple[int, ...]
     ) -> Generator[TokenRequest, TokenCompletion, _Candidate]:
-        """Up to the end of the next line that is not empty. The last step allowed runs to the reply's end."""
+        """Extend `parent` by one line that is not empty. The last step allowed runs to the reply's end."""
         room = self._cap - len(parent.token_ids)
         is_last = len(path) == self._most_steps or _n_candidates(beam.budget) == 1
         stop_text, room = (None, room) if is_last else (_STEP_END, min(room, _MOST_STEP_TOKENS))
@@ -136,7 +139,10 @@ class Search(TokenMethod):
         return _Candidate(parent.token_ids + step, path, finished)
 
     def _best(self, beam: _Beam) -> list[_Candidate]:
-        """Equal solutions are scored once. Of equal rewards, the one that ended or was drawn first wins."""
+        """The best solutions, to keep for the next round.
+
+        Identical solutions are scored once. A tie goes to the one that ended or was drawn first.
+        """
         new = sorted(beam.drawn, key=lambda one: one.path)
         if _n_candidates(beam.budget) > 1:
             distinct = dict.fromkeys(one.token_ids for one in new)
@@ -147,7 +153,7 @@ class Search(TokenMethod):
         return ranked[: math.ceil(_n_candidates(beam.budget) / self._width)]
 
     def _rank(self, candidate: _Candidate) -> tuple[bool, float]:
-        """A solution that the cap cut off can reach no answer, whatever its reward."""
+        """The sort key: by reward, but with cut-off solutions last, since they can reach no answer."""
         return self._has_ended(candidate) and not candidate.finished, -candidate.reward
 
     def _has_ended(self, candidate: _Candidate) -> bool:
@@ -182,7 +188,10 @@ class StepReward:
         self.record = [function.settings.scorer_name, function.version]
 
     def __call__(self, problem: Problem, solution: str) -> float:
-        """A failure ends the sweep. A search that went on without its reward would pass for one with it."""
+        """The reward of a partial solution.
+
+        A failure ends the sweep, since a search that went on without its reward would pass for one with it.
+        """
         try:
             reward = self._function.reward(Submission(solution, problem))
         except Exception as error:

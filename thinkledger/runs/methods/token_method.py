@@ -29,7 +29,10 @@ _TEMPLATE_TAIL_TOKENS = 64
 _RENDERING_THREADS = 64
 _REPLY_TOKENS, _THINKING_REPLY_TOKENS = 1_024, 8_192
 _LEAST_KNOWN_SHARE = 0.9
-"""Of an attempt's tokens, for a confidence. llama.cpp gives none for a token that is part of a character."""
+"""The share of an attempt's tokens that must have log-probabilities for it to get a confidence.
+
+It is below 1 because llama.cpp gives none for a token that is only part of a character.
+"""
 
 
 class Conclusion(NamedTuple):
@@ -41,7 +44,7 @@ class Conclusion(NamedTuple):
 
 
 def reply_cap(settings: Mapping[str, Any]) -> int:
-    """The most tokens of one reply, where the budget counts something else. Thinking needs more room."""
+    """The cap on a reply in tokens, where the budget counts something else. Thinking models get more."""
     return settings["output_cap"] or (
         _THINKING_REPLY_TOKENS if settings["thinking_markers"] else _REPLY_TOKENS
     )
@@ -86,7 +89,7 @@ class TokenMethod(Method):
         return tuple(prompt)
 
     def _render_ahead(self, problems: Sequence[Problem]) -> None:
-        """One at a time, each prompt would cost a sweep a round trip to the server."""
+        """Render these prompts in parallel. One at a time, each would cost a round trip to the server."""
         missing = [problem for problem in problems if problem not in self._prompts]
         with ThreadPoolExecutor(_RENDERING_THREADS) as threads:
             self._prompts.update(zip(missing, threads.map(self._render, missing), strict=True))
@@ -106,7 +109,7 @@ class TokenMethod(Method):
             return 0
 
     def text(self, token_ids: Ids) -> str:
-        """Without what ended the turn, which counts as generated but is no text."""
+        """Decode the tokens without the end of the turn, which counts as generated but is not text."""
         if not token_ids or token_ids[-1] not in self.engine.end_ids:
             return self.engine.decode(token_ids)
         return self.engine.decode(token_ids[:-1]).removesuffix(
@@ -125,7 +128,7 @@ class TokenMethod(Method):
         return bool(inside.replace(self.markers.start, "", 1).strip())
 
     def closing_and(self, cue: Cue) -> str:
-        """The way out of the thinking, and then the cue."""
+        """The text that closes the thinking, followed by the cue."""
         return (self.markers.splices.closing if self.markers else "\n\n") + cue.text.lstrip("\n")
 
     def generate(self, request: TokenRequest) -> Generator[TokenRequest, TokenCompletion, TokenCompletion]:
@@ -163,14 +166,15 @@ class TokenMethod(Method):
             if length < len(token_ids):
                 token_ids, text = token_ids[:length], self.text(token_ids[:length])
         elif cue.scored is not None and self.markers:
-            # The thinking has been closed for it. If it closes it again, what came first was its answer.
+            # We have closed the thinking already. If the model closes it again, the text before that is its
+            # answer.
             answer, stop, _ = text.partition(self.markers.stop)
             if stop and answer.strip():
                 text, cut = answer.rstrip(), False
         return Conclusion(text, len(token_ids), cut, completion.logprobs[: len(token_ids)], completion)
 
     def shortest_prefix(self, token_ids: Sequence[int], holds: Callable[[str], bool]) -> int:
-        """The fewest tokens of whose text `holds` is true, given that it is true of them all."""
+        """The length of the shortest prefix whose text satisfies `holds`, given that the whole text does."""
         last = len(token_ids)
         # Most engines have stopped at the right token.
         if not holds(self.engine.decode(token_ids[:-1])):
@@ -187,7 +191,7 @@ def _ends_closed(tail: str, markers: Markers | None) -> bool:
 
 
 def unless_refused(job: Job, task: Task, budgets: Iterable[int]) -> Task:
-    """If a request of the task is refused, so are the attempts of the `budgets` that are left by then."""
+    """Run `task`. If a request is refused, yield a refused attempt for each of the `budgets` still left."""
     try:
         yield from task
     except PromptRefused as refusal:
@@ -214,7 +218,8 @@ def observed(
 ) -> dict[str, Any]:
     """The fields of an `Attempt` that come from the requests behind it.
 
-    They began with the bare prompt if `fresh`, and generated nothing beyond this attempt if `whole`.
+    `fresh` means that the requests began with the bare prompt, and `whole` that they generated nothing beyond
+    this attempt.
     """
     known = list(filterfalse(isnan, logprobs))
     enough = known and len(known) >= _LEAST_KNOWN_SHARE * tokens

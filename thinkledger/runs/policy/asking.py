@@ -24,7 +24,7 @@ from thinkledger.schema.vocabulary import Budget
 from thinkledger.schema.worker_threads import WorkerThreads
 
 _MOST_ASYNC_QUERIES = 256
-"""At once. More wait their turn."""
+"""The most async queries that run at once. Others wait their turn."""
 
 
 @dataclass(frozen=True)
@@ -32,17 +32,17 @@ class PolicyAnswer:
     """The sample that was taken, and what the whole query spent in all its steps and samples."""
 
     text: str
-    """Without the thinking."""
+    """The response without its thinking."""
     answer: str | None
-    """As the run's scorer finds it in the text. None where it finds none, or looks for none."""
+    """The answer that the run's scorer finds in `text`. None if it finds none, or looks for none."""
     response: str
-    """With the thinking."""
+    """The whole response, with its thinking."""
     tool_calls: ToolCalls
-    """In OpenAI's chat form, whichever API answered."""
+    """The reply's tool calls in OpenAI's chat form, whichever API answered."""
     model: str
     budget: Budget | None
     step: int
-    """Counted from 0."""
+    """The index of the step that answered, from 0."""
     confidence: float | None
     truncated: bool
     refusal: str | None
@@ -54,7 +54,10 @@ class PolicyAnswer:
 
 
 class Policy:
-    """Any number of threads and tasks may ask at once. Close it, or use it in a `with` block, when done."""
+    """A saved policy that answers queries.
+
+    Any number of threads and tasks may ask at once. Close it when done, or use it in a `with` block.
+    """
 
     def __init__(
         self, saved: SavedPolicy, overrides: Mapping[str, Any], verifier: Check | None, reward: Check | None
@@ -91,9 +94,10 @@ class Policy:
         return await asyncio.wrap_future(self._threads.submit(self.ask, messages, **arguments))
 
     def ask(self, messages: Messages, **arguments: Any) -> PolicyAnswer:
-        """`arguments` are the query's `tools`, `tool_choice` and `response_format`, and its columns.
+        """Answer one query, trying the policy's steps in order until one's answer is accepted.
 
-        A column picks the route, or goes to a verifier or a reward. An `id` seeds the samples as in a sweep.
+        `arguments` are the query's `tools`, `tool_choice` and `response_format`, and its columns. A column
+        picks the route, or goes to a verifier or a reward. An `id` seeds the samples as in a sweep.
         """
         started_at, runners = perf_counter(), self._route(arguments)
         columns = [*runners[0].step.prompt.columns, self.saved.by or "id"]

@@ -41,7 +41,10 @@ _REQUEST_FIELDS = {
     "top_k",
     "top_p",
 }
-"""People pass these out of habit. One is taken for a column only if the measured problems had it."""
+"""API fields that people pass out of habit.
+
+Each is refused unless the measured problems had such a column.
+"""
 
 
 def check_arguments(arguments: Mapping[str, Any], columns: Sequence[str], has_check: bool) -> None:
@@ -89,7 +92,7 @@ def read_query(messages: Messages, arguments: Mapping[str, Any], prompt: SharedP
 def _with_opening(
     chat: tuple[Mapping[str, Any], ...], opening: tuple[Mapping[str, Any], ...]
 ) -> tuple[Mapping[str, Any], ...]:
-    """The measured system message and examples come first, unless the caller has sent them already."""
+    """`chat` with the measured system message and examples in front, unless the caller has sent them."""
     own_system, own_turns = _split_system(chat)
     system, examples = _split_system(opening)
     if own_turns[: len(examples)] == examples:

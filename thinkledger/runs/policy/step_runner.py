@@ -27,7 +27,10 @@ from thinkledger.schema.scorer_table import scorer_kind
 from thinkledger.schema.vocabulary import NATURAL
 
 Check = Callable[[str, dict[str, Any]], Any]
-"""As a scorer: it gets the response without its thinking, and the query's columns."""
+"""A verifier or a reward.
+
+Like a scorer, it gets the response without its thinking, and the query's columns.
+"""
 
 _log = logging.getLogger("thinkledger")
 
@@ -35,10 +38,10 @@ _log = logging.getLogger("thinkledger")
 class Sample(NamedTuple):
     reply: Attempt
     text: str
-    """Without the thinking."""
+    """The response without its thinking."""
     answer: str | None
     canonical: str | None
-    """What a vote counts."""
+    """The form of the answer that a vote compares."""
     usd: float | None
 
 
@@ -65,7 +68,7 @@ class OpenEngines:
 
 
 class StepRunner:
-    """Any number of threads may `draw` at once."""
+    """Draws samples for one step of a policy. Any number of threads may `draw` at once."""
 
     def __init__(
         self, step: PolicyStep, overrides: Mapping[str, Any], engines: OpenEngines, reward: Check | None
@@ -186,7 +189,7 @@ def _complete(engine: SharedEngine, tasks: Mapping[int, Task]) -> dict[int, Atte
 
 
 def _run_of(step: PolicyStep) -> Run:
-    """What was not measured by a sweep is asked of a chat service, with no instruction of ours."""
+    """The run that a step repeats. One not from a sweep goes to a chat service with no added instruction."""
     settings = step.settings
     if step.origin == "sweep" and not _says_how_it_ran(step):
         raise ThinkledgerError(

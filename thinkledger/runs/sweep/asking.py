@@ -39,7 +39,7 @@ def jobs_of(plan: RunPlan, problem: Problem, budgets: Sequence[Budget]) -> Itera
 
 @dataclass
 class Spent:
-    """What an engine has used. Runs share its batches, so each gets a part of the prefill and the seconds."""
+    """What an engine has used. Runs share its batches, so the prefill and seconds are split among them."""
 
     decoded_tokens: int = 0
     prefill_tokens: float = 0
@@ -77,7 +77,10 @@ class _Asked(NamedTuple):
 
 
 class Asking:
-    """Call `work` while it `is_busy`, and `take_results` after each turn and after any error."""
+    """Keeps an engine busy with the requests of some jobs, and gathers their results.
+
+    Call `work` while it `is_busy`, and `take_results` after each call of `work` and after any error.
+    """
 
     def __init__(
         self, engine: Engine[Any, Any], meter: Meter, jobs: Iterable[tuple[RunPlan, Job]], pace: Pace
@@ -99,7 +102,10 @@ class Asking:
         self._counted_at = monotonic()
 
     def work(self, *, one_by_one: bool = False) -> None:
-        """One turn. With `one_by_one`, it ends at the first reply, and no request takes that one's place."""
+        """Send requests and receive replies for about `_TURN_SECONDS`.
+
+        With `one_by_one`, return at the first reply, without sending a request in its place.
+        """
         until = monotonic() + _TURN_SECONDS
         self._send()
         while self._in_flight:

@@ -1,4 +1,4 @@
-"""What the rest of a run is likely to take, judged by the attempts that it has."""
+"""The tokens and dollars that the rest of a run is likely to take, judged by its stored attempts."""
 
 from collections.abc import Sequence
 from itertools import combinations
@@ -19,13 +19,16 @@ from thinkledger.schema.run_records import Problem
 from thinkledger.schema.vocabulary import Budget
 
 _GUESSED_DISAGREEMENT, _GUESS_WEIGHT = 0.25, 4
-"""The share of problems on which two options are taken to differ, and its weight in problems."""
+"""A prior for the share of problems on which two options differ, and the prior's weight in problems."""
 _LEAST_RELATIVE_SPREAD = 0.25
-"""Weighs as one more problem, since a few that all reached their cap do not show that every one will."""
+"""A prior for the costs' standard deviation over their mean, with the weight of one problem.
+
+It is needed because a few attempts that all reached their cap do not show that every one will.
+"""
 
 
 class Expectation(NamedTuple):
-    """With a 95% interval."""
+    """An expected amount, with its 95% interval."""
 
     value: float
     low: float
@@ -46,9 +49,9 @@ class _Added(NamedTuple):
 def expected_spending(
     plan: RunPlan, attempts: RunAttempts, rates: Rates
 ) -> tuple[Expectation | None, Expectation | None]:
-    """In decoded tokens, and in dollars."""
+    """The decoded tokens and the dollars expected for the attempts that a run lacks. None if unknown."""
     if METHODS[plan.run.settings["method"]].counts:
-        return None, None  # The budgets are no tokens, so one says nothing of what another takes.
+        return None, None  # These budgets are not tokens, so one says nothing of what another takes.
     tokens, usd = [], []
     trace: Floats | float = 0.0
     sweep = plan.sweep
@@ -71,13 +74,19 @@ def expected_spending(
 
 
 def add_up(parts: list[Expectation | None]) -> Expectation | None:
-    """The parts rest on the same problems, so their errors are taken to go together."""
+    """The sum of the parts, or None if any is unknown.
+
+    The parts rest on the same problems, so their errors are taken to be fully correlated.
+    """
     known = [part for part in parts if part is not None]
     return Expectation(*map(sum, zip(*known, strict=True))) if known and len(known) == len(parts) else None
 
 
 def smallest_difference(runs: Sequence[RunAttempts], problems: Sequence[Problem]) -> float:
-    """In points, if options differ as the stored ones do. The problems of one group count as one."""
+    """The smallest difference in score, in points, that a comparison on `problems` is likely to detect.
+
+    It assumes that options differ as the stored ones do. The problems of one group count as one.
+    """
     columns: dict[tuple[str, str], int] = {}
     cells = [
         (row, columns.setdefault((attempts.run.benchmark, problem.group or problem.id), len(columns)), share)
@@ -108,9 +117,10 @@ def smallest_difference(runs: Sequence[RunAttempts], problems: Sequence[Problem]
 def _nearest(
     attempts: RunAttempts, budget: Budget, of_thinking: bool
 ) -> tuple[Outcomes, Floats, Floats] | None:
-    """The stored budget that tells most of this one, and at this one the tokens that it limits and the rest.
+    """Predict the tokens at `budget` from the nearest stored budget, or return None if there is none.
 
-    An attempt that used all of a smaller budget is taken to use all of this one.
+    Returns the stored outcomes, the predicted tokens that `budget` limits, and the other tokens. Both arrays
+    are (problems, samples). An attempt that used all of a smaller budget is taken to use all of this one.
     """
     numbers = attempts.token_budgets if isinstance(budget, int) else ()
     if not numbers and budget not in attempts.budgets:
@@ -130,7 +140,10 @@ def _nearest(
 def _cut_from_trace(
     at: Outcomes, before: Floats | float, trace: Floats, rest: Floats, rates: Rates
 ) -> _Added:
-    """A budget adds the trace since the one before and, if there is any, a fork that reads it all again."""
+    """What one budget adds to a shared trace that has `before` tokens already.
+
+    It adds the trace's new tokens and, if there are any, a fork that reads the whole trace again.
+    """
     prompt, grown = np.nan_to_num(at.prompt_tokens), (trace - before).clip(0)
     forks = (grown > 0) & (at.spliced_tokens > 0)
     decoded = grown + forks * rest
@@ -142,7 +155,7 @@ def _cut_from_trace(
 
 
 def _total(at: Outcomes, values: Floats, n_attempts: int, samples: int) -> Expectation | None:
-    """Costs are skewed, so the interval is symmetric in their logarithm."""
+    """The expected total of `n_attempts` more values. Costs are skewed, so the interval is on a log scale."""
     from scipy.special import stdtrit
 
     if not n_attempts:

@@ -17,7 +17,7 @@ IDENTITY_VERSION = 2
 
 
 def asked_settings(sweep: Sweep, benchmark: str, method: str, style: Style) -> dict[str, Any]:
-    """The settings that are known without the engine. No budget or count is among them, so a run can grow."""
+    """The settings that are known without the engine. They omit budgets and counts, so a run can grow."""
     scorer = sweep.scoring.scorer_kind
     cue = task_cue(sweep.prompt.cue, scorer) if METHODS[method].splices else None
     notice = "" if cue else method_class(method).notice
@@ -58,7 +58,7 @@ def engine_settings(sweep: Sweep, engine: Engine[Any, Any]) -> dict[str, Any]:
 
 
 def local_engine_hash(sweep: Sweep) -> str:
-    """Of how a local engine was asked for. It stands in for its settings when it cannot be opened."""
+    """A hash of the user's settings for a local engine. It identifies one that cannot be opened."""
     engine, prompt = sweep.engine, sweep.prompt
     asked = {
         "engine": engine.kind,
@@ -73,7 +73,7 @@ def local_engine_hash(sweep: Sweep) -> str:
 
 
 def run_name(sweep: Sweep, benchmark: str, method: str, style: str) -> str:
-    """As in `qwen3-4b/gsm8k/force-2-waits/sbs-t0.7`. The ledger numbers a name that is taken."""
+    """A name such as `qwen3-4b/gsm8k/force-2-waits/sbs-t0.7`. The ledger adds a number if it is taken."""
     model = sweep.model.replace("\\", "/").rstrip("/").rpartition("/")[2]
     how, values = method_label(sweep, method), sweep.settings_of(method)
     for name in METHODS[method].in_run_name:
@@ -90,5 +90,5 @@ def run_name(sweep: Sweep, benchmark: str, method: str, style: str) -> str:
 
 
 def method_label(sweep: Sweep, method: str) -> str:
-    """A chat service's own controls are methods of their own: only its cap is `direct`."""
+    """The method that a run is listed under. A chat service's effort or thinking budget counts as one."""
     return method if sweep.chat_control == "cap" else sweep.chat_control

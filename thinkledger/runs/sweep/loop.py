@@ -69,7 +69,7 @@ def run_sweeps(
 
 
 def measure(study: Study, steps: Iterable[Step]) -> None:
-    """The loop. `steps` decides what is next. Each step is stored and scored before the next is drawn."""
+    """A sweep's main loop: ask, store and score each of `steps` before drawing the next."""
     unfinished: RunState = "interrupted"
     _say_that_tools_run(study)
     try:
@@ -159,7 +159,10 @@ def _store(study: Study, model: ModelPlan, results: Mapping[RunPlan, Results]) -
 
 
 def _most_unscored(study: Study, step: Step) -> int | None:
-    """Under a limit, generation waits for a judge, or it would spend the money that the verdicts need."""
+    """How many attempts may wait unscored while generation goes on, or None for any number.
+
+    Under a spending limit, generation waits for a judge, or it would spend the money that the verdicts need.
+    """
     limit = study.limit
     if limit.max_usd is None or not any(plan.sweep.scoring.judge_model for plan in step.model.runs):
         return None
@@ -168,7 +171,7 @@ def _most_unscored(study: Study, step: Step) -> int | None:
 
 @contextmanager
 def _ctrl_c_deferred() -> Iterator[None]:
-    """The first Ctrl-C waits for the block, so that it loses no paid replies. A second one does not."""
+    """Delay the first Ctrl-C until the block ends, so that no paid reply is lost. A second acts at once."""
     is_main = threading.current_thread() is threading.main_thread()
     if not is_main or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
         yield
@@ -210,7 +213,10 @@ def every_problem(study: Study) -> Iterator[Step]:
 
 
 def _in_turns(study: Study, models: Sequence[ModelPlan]) -> Iterator[Step]:
-    """The turns shrink as the money runs out, so that a study that stops can still be compared."""
+    """Steps in which the models take turns on the same batches of problems.
+
+    The batches shrink as the money runs out, so that the models can still be compared if the study stops.
+    """
     n_problems = max((len(plan.problems) for model in models for plan in model.runs), default=0)
     usd_per_problem: dict[ModelPlan, float] = {}
     done, turn = 0, 1
@@ -231,7 +237,7 @@ def _in_turns(study: Study, models: Sequence[ModelPlan]) -> Iterator[Step]:
 
 
 def usable_usd(study: Study) -> float:
-    """What is left of the limit, less the most that one request can cost, which cannot be counted on."""
+    """The dollars left under the limit, less the most that one request can cost, which may go unspent."""
     dearest = 0.0
     for model in study.models:
         for plan in model.runs:
@@ -241,7 +247,7 @@ def usable_usd(study: Study) -> float:
 
 
 def _parts(model: ModelPlan, span: slice) -> list[Part]:
-    """The runs take turns on each problem, so that a sweep that stops early still has pairs to compare."""
+    """The parts for a span of problems. Runs alternate, so a sweep that stops early has pairs to compare."""
     each_run = [
         [Part(plan, problem, plan.budgets) for problem in list(plan.problems.values())[span]]
         for plan in model.runs

@@ -16,7 +16,7 @@ def most_tokens(ceiling: int | None, attempts: int) -> int:
 
 
 class Pace:
-    """Expects open jobs to use the share of their ceiling that finished ones have used."""
+    """Reports progress. It expects open jobs to use the same share of their ceiling as finished ones."""
 
     def __init__(self, label: str, total_tokens: int, usage: Usage, progress: Progress) -> None:
         self._label = label

@@ -55,11 +55,14 @@ def plan_study(
     progress: Progress,
     dry_run: bool = False,
 ) -> Iterator[Study]:
-    """A fault in the last model of a study shows here, and not after the others have been paid for."""
+    """Yield a study whose runs are all named, claimed and checked.
+
+    A fault in the last model therefore shows here, and not after the others have been paid for.
+    """
     limit = SpendingLimit(max_usd)
 
     def open_judge(settings: ScorerSettings) -> JudgeService:
-        """Unless it has its own server, a judge is at that of the first model that it judges."""
+        """Open a judge. Unless it has its own server, it uses that of the first model that it judges."""
         judged = (
             model.spec
             for model in study.models
@@ -91,7 +94,10 @@ def plan_study(
 
 
 def _with_datasets(sweeps: Sequence[Sweep]) -> Iterator[tuple[Sweep, Dataset]]:
-    """Reads each data set once. Its golds become the labels of a scorer that has any."""
+    """Each sweep with its data set, which is read once.
+
+    A scorer that needs labels gets them from the golds.
+    """
     datasets: dict[str, Dataset] = {}
     for sweep in sweeps:
         source = sweep.dataset if isinstance(sweep.dataset, str) else id(sweep.dataset)
@@ -128,7 +134,10 @@ def _read_dataset(sweep: Sweep) -> Dataset:
 
 
 def _for_plain_text(sweep: Sweep, dataset: Dataset) -> Sweep:
-    """Token ids cannot carry tools or images. A server whose engine was not named is then asked as a chat."""
+    """The sweep, switched to chat if its problems have tools or images, which token ids cannot carry.
+
+    Only a server whose engine was not named is switched. Any other engine is an error.
+    """
     rich = next((problem for problem in dataset.problems if not is_plain_text(problem)), None)
     if rich is None:
         return sweep
@@ -178,7 +187,7 @@ def _check_limit_can_hold(model: ModelPlan) -> None:
 
 
 def _caps_replies(sweep: Sweep) -> bool:
-    """Without --output-cap."""
+    """Whether the sweep limits the length of a reply even without --output-cap."""
     if METHODS[sweep.method[0]].counts:
         return sweep.engine_kind.takes_tokens
     return sweep.chat_control == "cap"
@@ -194,7 +203,7 @@ def _asked_runs(study: Study, model: ModelPlan) -> Iterator[tuple[Sweep, Dataset
         for method, style in product(sweep.method, styles):
             run = _asked_run(sweep, benchmark, method, style)
             if reward := _step_reward(study, sweep):
-                # It steers what is generated, so another function makes another run.
+                # The reward steers what is generated, so another function makes another run.
                 run = run.replace(settings=run.settings | {"reward": reward.record})
             yield sweep, dataset, run
 
@@ -223,12 +232,15 @@ def _asked_run(sweep: Sweep, benchmark: str, method: str, style: Style) -> Run:
 
 
 def _name_runs(study: Study, model: ModelPlan, fresh: bool) -> None:
-    """A run's identity needs the open engine, which knows the model's revision and its chat template."""
+    """Give the model a plan for each of its runs.
+
+    This opens the engine, since a run's identity includes the model's revision and its chat template.
+    """
     asked = list(_asked_runs(study, model))
     try:
         engine = study.engine_of(model)
     except EngineError as error:
-        # A server's stored replies must first be checked against it. A local model's stand.
+        # A local model's stored replies can be used without it. A server's must first be checked against it.
         finished = [_finished_run(study.ledger, *one) for one in asked if not (fresh or model.kind.remote)]
         if not finished or None in finished:
             raise
@@ -289,7 +301,7 @@ def _prepare(study: Study, model: ModelPlan, plan: RunPlan, fresh: bool) -> None
 
 
 def _check_requests(engine: RemoteEngine[Any, Any], plan: RunPlan) -> None:
-    """Not every API carries every kind of tool call, image or response format."""
+    """Fail early if the service's API cannot carry a problem's tool calls, images or response format."""
     chat, budget = Chat.of(plan.run.settings), plan.sweep.budgets[-1]
     if counted_budget(budget) is not None:
         chat, budget = Chat.of(plan.run.settings | {"control": "effort"}), NATURAL

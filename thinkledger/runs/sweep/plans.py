@@ -25,7 +25,7 @@ _OTHER_NAMES = {
 
 
 def make_sweeps(settings: Mapping[str, Any]) -> Iterator[Sweep]:
-    """One for each model and data set."""
+    """A sweep for each pair of a model and a data set in `settings`."""
     axes = {key: _listed(settings[key]) for key in ("model", "dataset") if key in settings}
     if not all(axes.values()):
         raise ThinkledgerError("a list of models or data sets is empty. Name at least one.")
@@ -38,8 +38,8 @@ def read_plan(
 ) -> list[Sweep]:
     """The sweeps of each `[[sweep]]` table. Keys above the tables are defaults, and flags override both.
 
-    Unless it is `trusted`, a plan names no file outside its folder, and no key of another host's, and
-    its dry run sends no key to a server that it names.
+    Unless it is `trusted`, a plan may not name a file outside its folder or another host's API key, and its
+    dry run sends no key to a server that it names.
     """
     flags = _renamed(flags or {})
     defaults = _renamed(read_toml(path))
@@ -84,7 +84,7 @@ def _refuse_running_code(planned: Mapping[str, Any], flags: Mapping[str, Any]) -
 
 
 def _with_paths(planned: Mapping[str, Any], folder: Path, trusted: bool) -> dict[str, Any]:
-    """A plan's paths are relative to its folder."""
+    """The settings with their paths resolved against the plan's folder."""
 
     def place(name: str, written: object) -> Path:
         file = folder / Path(str(written)).expanduser()
@@ -112,7 +112,7 @@ def _with_paths(planned: Mapping[str, Any], folder: Path, trusted: bool) -> dict
 
 
 def _is_file_name(dataset: str, folder: Path) -> bool:
-    """Any other name is that of a built-in data set."""
+    """Whether `dataset` names a file. Any other name is that of a built-in data set."""
     path = Path(dataset).expanduser()
     return (folder / path).is_file() or (path.exists() and not path.is_dir())
 
@@ -127,7 +127,10 @@ def _check_keys(sweep: Sweep, planned: Mapping[str, Any]) -> None:
 
 
 def _without_keys(sweep: Sweep, flags: Mapping[str, Any]) -> Sweep:
-    """A dry run asks a server that takes token ids for its chat template. A chat service is asked nothing."""
+    """The sweep, with no API key but one that a flag names.
+
+    A dry run asks a token server for its chat template. It asks a chat service nothing, so that is unchanged.
+    """
     if not sweep.engine_kind.takes_tokens:
         return sweep
     engine = replace(sweep.engine, api_key_env=flags.get("api_key_env"), unnamed_keys="none")

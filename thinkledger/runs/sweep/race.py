@@ -90,7 +90,7 @@ def race_sweeps(
 
 @dataclass(frozen=True, eq=False)
 class Racer:
-    """One budget of one run."""
+    """One option in a race: one budget of one run."""
 
     model: ModelPlan
     plan: RunPlan
@@ -129,7 +129,7 @@ class Race:
         against = None if limits.against is None else find_setting(limits.against, settings)
         self.goal = Goal(limits.min_score, limits.allowed_loss, against, limits.confidence)
         self._asked = np.zeros(len(self.racers), int)
-        """The problems that each option has been asked for in whole steps."""
+        """(options,): how many problems each option has been asked in completed steps."""
 
     def steps(self) -> Iterator[Step]:
         for number in count(1):
@@ -180,7 +180,7 @@ class Race:
             self._asked[by_model[model]] = np.maximum(self._asked[by_model[model]], n_problems)
 
     def reached(self) -> Ints:
-        """(options,): the problems that each has, in the race's order. A run that was given up has fewer."""
+        """(options,): how many problems each has done, in the race's order. A run given up has fewer."""
         held = []
         for racer in self.racers:
             lacking = (racer.plan.lacks(problem, [racer.budget]) for problem in self.problems)
@@ -207,7 +207,7 @@ class Race:
         return self.bill(self.measures().usd, usable_usd(study) * share)
 
     def bill(self, costs: Floats, left: float = 0) -> Budgeting:
-        """What measuring takes, in the units of `costs`."""
+        """What each option costs to measure on one problem, in the units of `costs`, and what is `left`."""
         keys = [
             racer.plan.run.identity
             if racer.plan.sweep.share and racer.model.kind.takes_tokens
@@ -222,7 +222,7 @@ class Race:
         return LONG_STRIDE if sum(not model.kind.remote for model in models) > 1 else SHORT_STRIDE
 
     def record(self, standing: Standing, ending: str | None = None) -> None:
-        """Tells the other commands which budgets are short on purpose."""
+        """Store which budgets the race dropped, so that other commands know they are short on purpose."""
         n_problems, reached = len(self.problems), self.reached().tolist()
         for run_id, entries in grouped(enumerate(self.racers), lambda entry: entry[1].plan.run.id).items():
             short = [(option, racer) for option, racer in entries if reached[option] < n_problems]
@@ -259,7 +259,7 @@ class Race:
         return Measures(scores, tokens, usd, dict(zip(limits, limited, strict=True)))
 
     def short_label(self, racer: Racer) -> str:
-        """Without the parts of a run's name that all have in common."""
+        """A racer's label, without the parts of its run's name that all racers have in common."""
         common = set.intersection(*(set(one.plan.run.name.split("/")) for one in self.racers))
         own = [part for part in racer.plan.run.name.split("/") if part not in common]
         return " ".join(own or racer.plan.run.name.split("/")[:1]) + f" at {racer.budget}"
@@ -283,7 +283,10 @@ def _against_limit(rates: Rates, at: Outcomes, axis: Axis, limit: float) -> Floa
 
 
 def _attempt_costs(rates: Rates, at: Outcomes, axis: Axis) -> Floats:
-    """(problems, samples) in an option's unit: as recorded, or else from the tokens and the rates."""
+    """(problems, samples): each attempt's cost as recorded, or else from its tokens and the rates.
+
+    The unit is that of an option's cost on this axis, so dollars are per 1,000 attempts.
+    """
     recorded = recorded_costs(rates, at, axis)
     if COSTS[axis].is_counted or (axis == "usd" and not rates.by_the_hour):
         return recorded
@@ -295,7 +298,7 @@ def _attempt_costs(rates: Rates, at: Outcomes, axis: Axis) -> Floats:
 
 
 def _shared_problems(study: Study) -> list[Problem]:
-    """In an order that the seed alone decides, whatever the file's."""
+    """The problems, which all runs must share, in an order that depends on the seed and not on the file."""
     first, *others = study.runs
     for plan in others:
         if (

@@ -15,7 +15,7 @@ _CAP = "output_cap"
 
 @dataclass(frozen=True)
 class Reuse:
-    """A stored run, and how far it can serve the one that is asked for."""
+    """A stored run, and how much of it the requested run can reuse."""
 
     source: StoredRun
     reworded: Collection[str]
@@ -23,11 +23,11 @@ class Reuse:
     rescored: Collection[str]
     """The ids of problems that are asked alike, but have another gold or reference."""
     below_tokens: int | None = None
-    """Where the two have different output caps, the lower one. It cannot have changed a shorter reply."""
+    """The lower output cap, if the two runs' caps differ. Shorter replies were unaffected, and are kept."""
 
     @property
     def continues(self) -> bool:
-        """The stored run itself goes on. If not, a new one begins with copies of its attempts."""
+        """Whether the stored run itself goes on. If not, a new one begins with copies of its attempts."""
         return not (self.reworded or self.rescored or self.below_tokens)
 
     def kept_ids(self, problems: Collection[str]) -> list[str]:
@@ -59,7 +59,10 @@ class Reuse:
 
 
 def find_reuse(ledger: Ledger, asked: Run, problems: Mapping[str, Problem], *, for_app: bool) -> Reuse | None:
-    """The run to continue. Failing that, the newest with these settings, or with these but for the cap."""
+    """The run to continue.
+
+    Failing that, the newest whose settings are the same, or differ only in the cap.
+    """
     sweeps = list(reversed(list_runs(ledger, origin="sweep")))
     newest = None
     for run in sweeps:
@@ -79,7 +82,10 @@ def find_reuse(ledger: Ledger, asked: Run, problems: Mapping[str, Problem], *, f
 
 
 def compare_problems(source: StoredRun, problems: Mapping[str, Problem], *, for_app: bool = False) -> Reuse:
-    """An app is given all of a problem's columns, so for an app they are part of what is asked."""
+    """Find the problems that differ from the stored run's.
+
+    For an app, which sees all columns, those count.
+    """
     reworded, rescored = {}, {}
     for problem_id, problem in problems.items():
         held = source.problems.get(problem_id, problem)

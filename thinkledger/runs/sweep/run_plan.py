@@ -24,7 +24,10 @@ _FEWEST_REFUSED = 12
 
 
 class RunPlan:
-    """Call `ask_for`, then `read_ledger` once the run is claimed, and `use` whenever its engine is opened."""
+    """What is wanted of one run, and what the ledger still lacks of it.
+
+    Call `ask_for`, then `read_ledger` once the run is claimed, and `use` whenever its engine is opened.
+    """
 
     def __init__(self, ledger: Ledger, sweep: Sweep, asked: Run, reward: Reward | None = None) -> None:
         self.sweep = sweep
@@ -51,10 +54,10 @@ class RunPlan:
         self._refused: set[str] = set()
         self._was_given_up = False
         self.too_long: dict[str, str] = {}
-        """By problem id, why its prompt does not fit the context. Such a problem is refused unasked."""
+        """By problem id, why its prompt does not fit the context. It is refused without a request."""
 
     def ask_for(self, sweep: Sweep, problems: Sequence[Problem]) -> None:
-        """A plan may name one run several times, with other budgets, samples or numbers of problems."""
+        """Add a sweep's budgets, samples and problems to what is wanted. A plan may name a run repeatedly."""
         self.budgets = sorted({*self.budgets, *sweep.budgets}, key=budget_order)
         self.samples = max(self.samples, sweep.samples)
         known = [self.problems.setdefault(problem.id, problem) for problem in problems]
@@ -92,11 +95,11 @@ class RunPlan:
         self._lacking = {key: set(budgets) for key, budgets in self._wanted.items()}
 
     def use(self, engine: Engine[Any, Any]) -> None:
-        """The method follows from the stored settings, so a run keeps the wording that it began with."""
+        """Build the method on this engine from the stored settings, so that a run keeps its first wording."""
         self.method = make_method(engine, self.run.settings, list(self.problems.values()), self.reward)
 
     def check_context(self, context_length: int | None) -> None:
-        """A prompt is never trimmed, so a budget that does not fit beside one is an error.
+        """Raise if the largest budget does not fit the context beside a prompt, which is never trimmed.
 
         A few prompts that leave no room for any budget are no error: they are refused, and the rest go on.
         """
@@ -145,7 +148,7 @@ class RunPlan:
 
     @property
     def source_id(self) -> int:
-        """The run that holds the replies so far; 0 if there are none."""
+        """The id of the run that holds the replies so far; 0 if there are none."""
         return self.run.id or (self.reuse.source.run.id if self.reuse else 0)
 
     @property

@@ -58,7 +58,7 @@ def run_for(study: Study, model: ModelPlan, plan: RunPlan, attempts: Sequence[At
 
 
 def check_can_be_scored(plan: RunPlan, attempts: Sequence[Attempt]) -> None:
-    """An app's problems may lack gold answers, but then the app must score itself."""
+    """Raise if an app gave no score for a problem that has no gold answer."""
     if plan.run.scorer or not plan.sweep.may_score_itself:
         return
     for attempt in attempts:
@@ -70,7 +70,7 @@ def check_can_be_scored(plan: RunPlan, attempts: Sequence[Attempt]) -> None:
 
 
 def as_read_in(run: Run, attempts: list[Attempt]) -> list[Attempt]:
-    """Where the run has shown that its template opens the thinking, a cut-off reply is all thinking."""
+    """The attempts, with cut-off replies marked as all thinking if the run's template opens the thinking."""
     if HIDES_THINKING not in run.environment:
         return attempts
     return [one._replace(thinking_open=True) if one.truncated else one for one in attempts]
@@ -80,7 +80,7 @@ def _begin(study: Study, plan: RunPlan) -> Run:
     """Store a new run with what it reuses, or mark a stored one as running again."""
     ledger, run, problems = study.ledger, plan.run, plan.problems
     if not (run.id or plan.reuse or plan.replaces):
-        # A sweep on another machine, which no claim reaches, may have begun it meanwhile.
+        # Claims hold on one machine only, so a sweep on another may have begun the run meanwhile.
         found = find_reuse(ledger, run, problems, for_app=plan.sweep.app.is_given)
         run = found.source.run if found and found.continues else run
     if run.id:

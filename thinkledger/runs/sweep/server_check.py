@@ -1,4 +1,4 @@
-"""Stored replies stand only for the server that gave them, so a few are asked for again before any is reused.
+"""Checks that a server is unchanged before its stored replies are reused, by asking for a few again.
 
 If the server is unchanged, a stored reply and a new one to the same request are two draws of one
 distribution. Their difference is then as likely to be negative as positive, whatever the model.
@@ -33,11 +33,12 @@ from thinkledger.schema.wording import some_names
 
 MOST_REQUESTS = 20
 _LEAST_SHARE = 0.05
-"""Of a run's attempts. A spending limit can make a check this small, and no smaller."""
+"""The smallest share of a run's attempts to which a spending limit can shrink a check."""
 _FALL_ERRORS, _OTHER_ERRORS = 2.3, 3.0
-"""A change counts from so many standard errors: fewer for a fall in score, which a gate must not miss.
+"""How many standard errors count as a change: for a fall in score, and for anything else.
 
-benchmarks/sweep_server_check.py measures how often each mistake is made.
+A fall needs fewer, since a gate must not miss it. benchmarks/sweep_server_check.py measures how often each
+mistake is made.
 """
 _FALL_CHANCE = 0.005
 
@@ -114,7 +115,10 @@ def changed_service(
     before: Sequence[Observed],
     now: Sequence[Observed],
 ) -> str | None:
-    """`versions` and `hosts` are all that the stored run names. A service may use several at a time."""
+    """How the model version or the host has changed, in words, or None if neither has.
+
+    `versions` and `hosts` are all that the stored run names, since a service may use several at a time.
+    """
     old, new = sorted(filter(None, versions)), [one.version for one in now if one.version]
     if old and new:
         n_unknown = sum(version not in old for version in new)
@@ -147,8 +151,9 @@ def changed_replies(before: Sequence[Observed], now: Sequence[Observed]) -> str 
 
 
 def fell_below(run_score: float, n_problems: int, now: Sequence[Observed]) -> str | None:
-    """Where a whole run was nearly always right, even two wrong replies tell, although pairs would not.
+    """How the new replies fall below the whole run's score, in words, or None if chance explains it.
 
+    Where a run was nearly always right, even two wrong replies show a change that a paired test would miss.
     `run_score` is from 0 to 1. The number of misses that it leads one to expect is beta-binomial.
     """
     scores = [one.score for one in now if one.score is not None]
@@ -260,7 +265,7 @@ def _ask_again(study: Study, model: ModelPlan, plan: RunPlan, stored: Sequence[A
 
 
 def _observe(study: Study, plan: RunPlan, reuse: Reuse, attempts: Sequence[Attempt]) -> list[Observed]:
-    """Stored replies are scored again too, so that an edited scorer is not taken for a changed server."""
+    """Score the attempts for the check. Stored ones are scored again, so an edited scorer is not a change."""
     submissions = [
         one.submission(reuse.source.problems[one.problem_id]) for one in attempts if not _has_own_score(one)
     ]

@@ -76,7 +76,7 @@ class EngineSettings(Settings):
         flag="engine_option",
     )
     unnamed_keys: Literal["any", "none"] = "any"
-    """No flag: whether a key may be sent that `api_key_env` does not name."""
+    """Whether a key may be sent that `api_key_env` does not name. This field has no flag."""
 
     def spec(self, model: str, needs_chat: bool = False) -> "EngineSpec":
         """How to open `model`. Without --engine, one that `needs_chat` is taken to be a chat service's."""
@@ -256,7 +256,7 @@ class Sweep(Settings):
             )
 
     def _counted_budgets(self) -> tuple[Budget, ...]:
-        """As labels, such as `2 revisions`, since a budget that is a number is always tokens."""
+        """The budgets as labels, such as `2 revisions`, since a budget that is a number is always tokens."""
         if len(self.method) > 1:
             raise ThinkledgerError(
                 f"--method: the budgets of {' and '.join(self.method)} count different things. Sweep each"
@@ -350,7 +350,7 @@ class Sweep(Settings):
 
     @property
     def may_score_itself(self) -> bool:
-        """An app can return its own scores, so without a scorer its problems need no gold."""
+        """Whether this is an app without a scorer. It can return its own scores, so it needs no golds."""
         return self.app.is_given and self.scoring.scorer is None
 
     @property
@@ -377,7 +377,7 @@ class Sweep(Settings):
 
     @property
     def sampling(self) -> "Sampling | None":
-        """None leaves a service's defaults: models with a thinking control often refuse any other."""
+        """The sampling settings, or None for a service's defaults, which thinking models often insist on."""
         from thinkledger.engines.interface import Sampling
 
         is_assumed = (

@@ -21,7 +21,10 @@ from thinkledger.schema.spending_limit import SpendingLimit
 
 
 class ModelPlan:
-    """One engine, and the runs that are asked of it. Sweeps that can share it do, so it is loaded once."""
+    """One engine, and the runs that are asked of it.
+
+    Sweeps share one where they can, so it is loaded once.
+    """
 
     def __init__(self, ledger: Ledger, limit: SpendingLimit, sweep: Sweep, spec: EngineSpec) -> None:
         self.name = sweep.model
@@ -43,7 +46,7 @@ class ModelPlan:
         self.parameters_billion: float | None = None
 
     def open(self) -> Engine[Any, Any]:
-        """Without loading any weights."""
+        """Open the engine, without loading any weights."""
         if self.app.is_given:
             from thinkledger.runs.app.app_engine import AppEngine
 
@@ -101,7 +104,7 @@ class Study:
         return list(dict.fromkeys(note for dataset in datasets for note in dataset.notes))
 
     def engine_of(self, model: ModelPlan) -> Engine[Any, Any]:
-        """Services stay open. Of the models that this process or a cluster loads, one is open at a time."""
+        """The model's open engine. Services stay open, but opening a local or Ray model closes the others."""
         if model.engine:
             return model.engine
         for other in self.models:

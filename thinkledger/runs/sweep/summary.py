@@ -30,7 +30,7 @@ from thinkledger.schema.wording import counted
 
 
 def summarise(study: Study) -> SweepResult:
-    """Each run with all that it holds, and what this call spent."""
+    """The result: each run with all of its stored attempts, and what this call spent."""
     ledger = study.ledger
     new_attempts = {run.id: 0 for run in study.unopened}
     new_attempts |= {plan.run.id: plan.n_added for plan in study.runs if plan.run.id}

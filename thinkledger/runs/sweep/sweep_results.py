@@ -11,7 +11,7 @@ from thinkledger.schema.vocabulary import Budget, RunState
 
 @dataclass(frozen=True)
 class BudgetScore:
-    """Percent throughout, with a 95% interval."""
+    """A run's result at one budget. The score is in percent, and `low` and `high` are its 95% interval."""
 
     budget: Budget
     score: float
@@ -24,14 +24,14 @@ class BudgetScore:
     over_budget_percent: float | None
     thought_percent: float | None = None
     capped: bool = False
-    """Another limit than the budget cut its replies off, so the score is that limit's."""
+    """Whether a limit other than the budget cut replies off, so that the score reflects that limit."""
     same_as: Budget | None = None
-    """A lower budget that the service treats as it does this one."""
+    """A lower budget that the service treats the same as this one."""
     turned_right: int | None = None
     turned_wrong: int | None = None
-    """With `turned_right`, the answers that this revision changed."""
+    """How many answers this revision made wrong. `turned_right` counts those that it made right."""
     mean_reward_calls: float | None = None
-    """Of a search. Their cost is in no count of tokens or dollars."""
+    """A search's mean calls of the reward per attempt. No count of tokens or dollars includes their cost."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class SweptRun:
 
 @dataclass(frozen=True)
 class RacedOption:
-    """Scores are in percent, on the option's own problems, with a 95% interval."""
+    """One option of a race. Its score is in percent, on the problems that it ran, with a 95% interval."""
 
     label: str
     run: str
@@ -67,7 +67,7 @@ class RacedOption:
     usd_per_1k: float | None
     dropped: Reason | None
     by: str | None
-    """The label of the option that put it out."""
+    """The label of the option that eliminated this one."""
 
 
 @dataclass(frozen=True)
@@ -76,19 +76,22 @@ class RaceResult:
     choice: RacedOption | None
     headline: str
     promise: Promise | None
-    """This and the two before are what `recommend` says of the race's options."""
+    """`choice`, `headline` and `promise` are what `recommend` says of the race's options."""
     options: Sequence[RacedOption]
     n_problems: int
     spent_percent: float | None
-    """Of the cost of every option on every problem: in dollars if all have a price, else in tokens."""
+    """The percent spent of what every option on every problem would cost.
+
+    It is reckoned in dollars if all options have a price, else in tokens.
+    """
     saved_tokens: int
     saved_usd: float | None
-    """This and the two before are estimates, from the problems that each option saw."""
+    """`spent_percent` and both savings are estimates, from the problems that each option ran."""
 
 
 @dataclass(frozen=True)
 class SweepResult:
-    """The runs as they now stand, and what this call spent, loading models aside."""
+    """The runs as they now stand, and what this call spent, not counting the loading of models."""
 
     runs: Sequence[SweptRun]
     decoded_tokens: int
@@ -118,10 +121,10 @@ class PlannedRun:
     max_decoded_tokens: int | None
     """None where nothing caps a reply."""
     max_prompt_tokens: int | None
-    """Sent in all requests together, as if nothing were cached. None for an app, which writes its own."""
+    """The prompt tokens of all requests, as if nothing were cached. None for an app, which writes its own."""
     max_usd: float | None
     expected_tokens: float | None = None
-    """To be decoded. None where the run has no attempts to tell by."""
+    """The tokens likely to be decoded. None if the run has no stored attempts to estimate from."""
     expected_usd: float | None = None
 
 
@@ -137,15 +140,18 @@ class SweepEstimate:
     prefill_tokens: int = 0
     seconds: float = 0
     expected_tokens: float | None = None
-    """None unless every run that lacks attempts has some too. The intervals are at 95%."""
+    """The tokens likely to be decoded. None if an unfinished run has no stored attempts to estimate from.
+
+    The `_low` and `_high` fields are 95% intervals.
+    """
     expected_tokens_low: float | None = None
     expected_tokens_high: float | None = None
     expected_usd: float | None = None
     expected_usd_low: float | None = None
     expected_usd_high: float | None = None
     smallest_difference: float | None = None
-    """In points: what a comparison of two options on this many problems finds four times in five."""
+    """The gap in points that a comparison of two options on this many problems detects 80% of the time."""
     checked_attempts: int = 0
-    """Stored attempts that would be made again, to check their server. They are in no figure above."""
+    """How many stored attempts would be made again, to check their server. No figure above includes them."""
     check_max_usd: float | None = None
     notes: Sequence[str] = ()
