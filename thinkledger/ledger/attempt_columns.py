@@ -31,9 +31,10 @@ _TIER_INDEX = "CASE lower(tier) {} ELSE 0 END".format(
 
 
 def read_columns(ledger: Ledger, run_id: int, wanted: Sequence[str]) -> tuple[list[str], dict[str, Floats]]:
-    """Labels, and the run's columns. In `budget`, a number of 0 or less is minus an index into the labels.
+    """The run's budget labels, and its attempts as columns of shape (attempts,).
 
-    Handing values to Python is most of the cost, so a column that holds nothing is not fetched.
+    In the column `budget`, a number of 0 or less is a negated index into the labels. Handing values to Python
+    is most of the cost, so a column that holds nothing is not fetched.
     """
     tests = [f"max({name})" if name in _MAY_BE_ZERO else f"count({name})" for name in wanted]
     listed, *filled = ledger.raw.execute(
@@ -55,13 +56,13 @@ def read_columns(ledger: Ledger, run_id: int, wanted: Sequence[str]) -> tuple[li
 
 
 def has_unswept_calls(ledger: Ledger, run_id: int) -> bool:
-    """Whether the run's app made a call that went on to its own model."""
+    """Whether the run's app made a call that was passed on unchanged, to a model of the app's own choice."""
     unswept = "SELECT 1 FROM json_each(calls) WHERE NOT json_extract(value, '$.swept')"
     return bool(ledger.raw.execute(f"SELECT 1 {OF_RUN} AND EXISTS ({unswept})", [run_id]).fetchone())
 
 
 def read_verdicts(ledger: Ledger, keys: list[int]) -> list[tuple[int, Status, str | None, float | None]]:
-    """The key, status, canonical answer and score of each, by rising key."""
+    """The key, status, canonical answer and score of each of these verdicts, sorted by key."""
     return ledger.raw.execute(
         "SELECT key, status, canonical, score FROM verdicts WHERE key IN (SELECT value FROM json_each(?))"
         " ORDER BY key",

@@ -68,7 +68,7 @@ class Service(NamedTuple):
 
 
 def count_services(ledger: Ledger, run_id: int) -> Counter[Service]:
-    """Attempts whose replies name neither a host nor a version are left out."""
+    """The number of attempts by host and model version. Those that name neither are left out."""
     rows = ledger.raw.execute(
         f"SELECT host, model_version, count(*) {OF_RUN} AND coalesce(host, model_version) IS NOT NULL"
         " GROUP BY 1, 2",

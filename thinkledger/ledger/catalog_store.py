@@ -16,9 +16,9 @@ Observed = TypeVar("Observed", Price, LatencyProfile, PrintedFit)
 def describe(
     ledger: Ledger, kind: type[Described], records: Iterable[Described], *, overwrite: bool = True
 ) -> int:
-    """Store what `records` say of a source, model or benchmark; return how many brought news.
+    """Store what `records` say of a source, model or benchmark, and return how many changed the ledger.
 
-    Empty fields leave what is already known; without `overwrite`, all fields do.
+    An empty field never replaces a stored value. Without `overwrite`, no field does.
     """
     key = "id" if kind is Source else "name"
     changed = 0
@@ -74,7 +74,7 @@ def add_observations(ledger: Ledger, kind: type[Observed], records: Iterable[Obs
 
 
 def observations(ledger: Ledger, kind: type[Observed]) -> list[Observed]:
-    """In the order in which they were stored."""
+    """The prices, latency profiles or printed fits, in the order in which they were stored."""
     names = Names(ledger)
     return [
         record

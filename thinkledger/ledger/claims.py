@@ -1,4 +1,4 @@
-"""One sweep at a time writes a run. The operating system frees a claim when its process dies."""
+"""Locks that let one sweep at a time write a run. The operating system frees one when its process dies."""
 
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
@@ -13,9 +13,9 @@ from thinkledger.schema.spellings import content_hash
 
 @contextmanager
 def claim_runs(ledger: Ledger, identities: Iterable[str], on_wait: Callable[[], None]) -> Iterator[None]:
-    """Wait until no other sweep on this machine holds any of these runs."""
+    """Lock these runs for the block, waiting for any that another sweep on this machine holds."""
     with ExitStack() as held:
-        # In one order everywhere, so that two sweeps cannot wait for each other.
+        # Every sweep locks in the same order, so that two cannot wait for each other.
         for identity in sorted(set(identities)):
             if is_claimed(ledger, identity):
                 on_wait()

@@ -62,14 +62,14 @@ class Ledger:
 
     @contextmanager
     def transaction(self, *, keep: bool = True, patient: bool = False) -> Iterator[None]:
-        """All or nothing; an inner one joins the outer. `keep=False` undoes it all, for a dry run.
+        """A transaction; a nested one joins the outer. `keep=False` rolls it back, for a dry run.
 
-        A `patient` one waits for a locked ledger however long it takes, since it holds paid replies.
+        With `patient`, it waits for a locked ledger however long that takes, as is right for paid replies.
         """
         if self.raw.in_transaction:
             yield
             return
-        # Another writer holds up its beginning, and a reader its end.
+        # Another writer can block BEGIN, and a reader can block COMMIT.
         self._execute_when_free("BEGIN IMMEDIATE", patient)
         try:
             yield
@@ -80,7 +80,7 @@ class Ledger:
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:
-        """Reads that see one state of the file. Writers wait meanwhile, so compute outside it."""
+        """A block whose reads see one state of the file. Writers wait meanwhile, so compute outside it."""
         if self.raw.in_transaction:
             yield
             return
@@ -103,7 +103,7 @@ class Ledger:
         self.raw.close()
 
     def _execute_when_free(self, statement: str, patient: bool) -> None:
-        """Waits in short turns, because Ctrl-C cannot interrupt SQLite's own waiting."""
+        """Execute a statement once the file is unlocked. It retries, as Ctrl-C cannot end SQLite's wait."""
         deadline = math.inf if patient else time.monotonic() + BUSY_TIMEOUT_SECONDS
         self.raw.execute(f"PRAGMA busy_timeout = {min(_TURN_SECONDS, BUSY_TIMEOUT_SECONDS) * 1000:.0f}")
         try:
@@ -241,6 +241,6 @@ def _remove_if_empty(ledger: Ledger) -> None:
 
 
 def check_writable(ledger: Ledger) -> None:
-    """Fail now as a later write would, and change nothing."""
+    """Raise now if a later write would fail, without changing anything."""
     with ledger.transaction(keep=False):
         ledger.raw.execute(f"PRAGMA user_version = {FORMAT_VERSION}")

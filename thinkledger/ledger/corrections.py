@@ -14,7 +14,7 @@ SHORTEST_PREFIX = 4
 
 
 def find_point(ledger: Ledger, typed: str) -> Point:
-    """The point, standing or not, whose id is `typed` or begins with it."""
+    """The point whose id is `typed` or begins with it, even if it was retracted or superseded."""
     points, prefix = every_point(ledger), typed.strip().lower()
     matches = [point for point in points if point.id.startswith(prefix)]
     if len(prefix) < SHORTEST_PREFIX or not matches:
@@ -29,7 +29,7 @@ def find_point(ledger: Ledger, typed: str) -> Point:
 
 
 def standing_versions(ledger: Ledger) -> dict[str, Point]:
-    """For each id, the point itself or the amendment that stands for it. Retracted ones have none."""
+    """For each point's id, its current version: itself or its latest amendment. Retracted ones have none."""
     points, standing = {point.id: point for point in every_point(ledger)}, standing_ids(ledger)
     successors = {one.point_id: one.replacement_id for one in select_records(ledger, Correction)}
     versions = {}
@@ -44,7 +44,7 @@ def standing_versions(ledger: Ledger) -> dict[str, Point]:
 
 
 def point_versions(point_id: str, corrections: Iterable[Correction]) -> set[str]:
-    """The point, and all that amendments lead to or from it."""
+    """The ids of the point and of all its earlier and later versions."""
     links = [{one.point_id, one.replacement_id} for one in corrections if one.replacement_id]
     versions = {point_id}
     while joining := [link for link in links if link & versions and not link <= versions]:
@@ -99,14 +99,14 @@ def _correct(ledger: Ledger, point: Point, replacement_id: str | None, reason: s
 
 
 def _twin_ids(ledger: Ledger, point: Point) -> set[str]:
-    """The point and the rows that an alias has shown to be the same fact, which share its fate."""
+    """The ids of the point and of its duplicates, as aliases reveal them. A correction applies to all."""
     fingerprint = point.fingerprint()
     alike = (other for other in every_point(ledger) if other.score == point.score)
     return {other.id for other in alike if other.fingerprint() == fingerprint}
 
 
 def _changed(point: Point, changes: Mapping[str, Any]) -> Point:
-    """Columns that only repeat or follow a changed one change with it."""
+    """A copy of the point with `changes`. Columns that derive from a changed one are updated too."""
     following: dict[str, Any] = {"id": ""}
     if point.series_id == point.derived_series_id():
         following["series"] = None

@@ -44,7 +44,7 @@ _FAULTS = {
 
 
 class _RunDetails(BaseModel):
-    """What commands take for granted of a run's settings and environment."""
+    """The types that commands assume in a run's settings and environment."""
 
     budget: StrictInt | str | None = None
     thinking_markers: tuple[str, str] | None = None
@@ -85,7 +85,7 @@ def copy_paid_verdicts(ledger: Ledger, other: Ledger) -> None:
 
 
 def _fill(copy: Ledger, file: Path, name: str) -> None:
-    # Late, as in `connection`.
+    # Imported here because sqlite-utils loads pandas, which most commands never need.
     from thinkledger.ledger.migration.formats import migrate
     from thinkledger.ledger.migration.upgrading import upgrade
 

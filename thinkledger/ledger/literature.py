@@ -37,7 +37,7 @@ def load_literature(ledger: Ledger) -> Stored:
 
 
 def add_bundled_names(ledger: Ledger, models: set[str]) -> None:
-    """Store the package's aliases. Those of `models` hold even if the ledger has that spelling as a name."""
+    """Store the bundled aliases. Those for `models` apply even if the ledger uses that spelling as a name."""
     offer_aliases(ledger, bundled(Alias))
     names = Names(ledger)
     for alias in bundled(Alias):
@@ -56,7 +56,7 @@ def bundled(kind: type[R]) -> list[R]:
 
 @cache
 def bundled_points() -> tuple[Point, ...]:
-    """Models have the names that their sources print."""
+    """The points that come with the package, with models named as their sources print them."""
     sizes = {benchmark.name: benchmark.n_problems for benchmark in bundled(Benchmark)}
     return tuple(
         Point(**_implied(fields, sizes) | fields)
@@ -92,7 +92,7 @@ def _rows(block: dict[str, Any]) -> Iterator[dict[str, Any]]:
 def _implied(fields: dict[str, Any], sizes: dict[str, int | None]) -> dict[str, Any]:
     """The columns that follow from others, which the files need not repeat."""
     implied: dict[str, Any] = {"budget_order": LABEL_ORDER.get(fields.get("budget_label", ""))}
-    # A first-hand row that names its problems claims to be a count of them, which a mean of runs is not.
+    # On a first-hand row, `n_problems` claims that the score is a count of them. A mean of runs is not.
     if "subset" not in fields and ("averaged_over" in fields or fields.get("second_hand")):
         implied["n_problems"] = sizes.get(fields["benchmark"])
     if fields.get("proxy") == "C_samp":
@@ -105,7 +105,7 @@ def _implied(fields: dict[str, Any], sizes: dict[str, int | None]) -> dict[str, 
 
 
 def known_benchmarks(ledger: Ledger) -> dict[str, Benchmark]:
-    """What the package knows of a benchmark holds even in a ledger without the bundled literature."""
+    """Benchmarks by name: the bundled ones, even if the ledger lacks them, with what the ledger adds."""
     names = Names(ledger)
     known = {names.resolve("benchmark", benchmark.name): benchmark for benchmark in bundled(Benchmark)}
     for name, stored in descriptions(ledger, Benchmark).items():

@@ -40,7 +40,7 @@ class Names:
 
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
-        # One text, so that the same aliases are parsed only once: every look at a run resolves its names.
+        # Read as one JSON text, so that parsing it can be cached: every read of a run resolves its names.
         (rows,) = ledger.raw.execute(
             "SELECT json_group_array(json_array(kind, spelling, name))"
             " FROM (SELECT * FROM aliases ORDER BY rowid)"
@@ -89,7 +89,7 @@ class Names:
 
 
 def add_alias(ledger: Ledger, kind: NameKind, spelling: str, name: str) -> bool:
-    """Make `spelling`, and all that already means the same, mean `name`. False if it did already."""
+    """Make `spelling` and its existing aliases mean `name`. Returns False if they did already."""
     if not spelling.strip() or not name.strip():
         raise ThinkledgerError("An alias needs two names, and one of these is empty.")
     with ledger.transaction():

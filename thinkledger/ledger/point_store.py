@@ -18,7 +18,7 @@ from thinkledger.schema.vocabulary import NameKind, Proxy
 @dataclass(frozen=True)
 class Stored:
     ids: tuple[str, ...]
-    """One for each point given, whether it was new or not."""
+    """The id of each point given, whether it was new or not."""
     added: int
     notices: Sequence[Notice] = ()
 
@@ -37,9 +37,10 @@ def add_points(ledger: Ledger, points: Iterable[Point]) -> Stored:
 
 
 def insert_points(ledger: Ledger, points: Iterable[Point]) -> Stored:
-    """The first half of `add_points`, for callers that store corrections before the second.
+    """Store the new points without `add_points`' check for mixed proxies, so corrections can come first.
 
-    A point that comes with an id keeps it, if it is free, and is a row of its own even beside its twin.
+    A point that comes with an id keeps it, if it is free, and gets its own row even if another one given has
+    the same content.
     """
     names = Names(ledger)
     fingerprints = {point.id: point.fingerprint() for point in every_point(ledger)}
@@ -87,10 +88,10 @@ def standing_ids(ledger: Ledger) -> set[str]:
 
 
 def stored_points(ledger: Ledger) -> list[Point]:
-    """Points that still stand, under today's names and with `series` filled in.
+    """The points that are not retracted or superseded, under today's names and with `series` filled in.
 
-    A run's points lag behind its attempts while it runs or after a crash, so results are computed
-    from `evidence.points.load_points`, which makes up for that.
+    A run's points lag behind its attempts while it runs or after a crash, so results are computed from
+    `evidence.points.load_points`, which makes up for that.
     """
     with ledger.snapshot():
         names = Names(ledger)
@@ -105,7 +106,7 @@ def stored_points(ledger: Ledger) -> list[Point]:
 
 
 def every_point(ledger: Ledger, **equal: Any) -> list[Point]:
-    """Retracted and superseded points too, under today's names and in the order of storing."""
+    """All points, retracted and superseded ones too, under today's names and in the order of storing."""
     names = Names(ledger)
     return [renamed_point(point, names.resolve) for point in select_records(ledger, Point, **equal)]
 
@@ -120,7 +121,7 @@ def renamed_point(point: Point, name_of: Callable[[NameKind, str], str]) -> Poin
 
 
 def refuse_mixed_proxies(ledger: Ledger) -> None:
-    """Call it inside the transaction that may have mixed them, which the error then undoes."""
+    """Raise if a series mixes proxies. Call it in the writing transaction, which the error then undoes."""
     proxies: dict[str, Proxy] = {}
     for point in stored_points(ledger):
         if point.proxy and (first := proxies.setdefault(point.series_id, point.proxy)) != point.proxy:

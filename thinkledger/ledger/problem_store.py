@@ -33,7 +33,7 @@ class ContentWriter:
         return self._seen[id(value)][1]
 
     def message_key(self, message: Mapping[str, Any]) -> int:
-        """A message's images are stored apart, since several messages may show one image."""
+        """Store a message and return its key. Images are stored apart, since messages may share one."""
         if id(message) not in self._seen:
             self._seen[id(message)] = (message, self._store(_with_images(message, self.key)))
         return self._seen[id(message)][1]
@@ -104,7 +104,7 @@ def add_problems(ledger: Ledger, run_id: int, problems: Collection[Problem]) -> 
 
 
 def _complete_problems(ledger: Ledger, run_id: int, problems: Iterable[Problem]) -> None:
-    """Stored problems gain the level, group and columns that they lack."""
+    """Fill in the level, group and columns of stored problems that lack them."""
     n_completed = ledger.raw.executemany(
         "UPDATE problems SET level = coalesce(level, :level), group_id = coalesce(group_id, :group),"
         " columns = coalesce(columns, :columns) WHERE run_id = :run AND problem_id = :id AND ("

@@ -1,4 +1,4 @@
-"""Whether two runs are one: an imported file and a stored run, or the runs of two ledgers.
+"""Whether two runs are the same: an imported file and a stored run, or the runs of two ledgers.
 
 They are if they have the `same_conditions`, and `compare_runs` finds no conflict in what they share.
 """
@@ -25,9 +25,9 @@ _OBSERVED = (
     "model_version",
     "calls",
 )
-"""Two sweeps can give the same response and yet differ in these."""
+"""Fields in which two sweeps can differ although they gave the same response."""
 _READINGS = ("truncated", "thinking_open", "over_budget", "spliced_tokens", "graded_from")
-"""What was made of a response, which may change while the response stays the same."""
+"""Fields that interpret a response, and may change while the response stays the same."""
 _UNKNOWN: tuple[object, ...] = (None, (), {})
 
 
@@ -55,22 +55,28 @@ class Difference(NamedTuple):
 
 @dataclass
 class Overlap:
-    """Numbers of attempts or, in runs of counts, of problems. They mean nothing if there is a conflict."""
+    """How two runs overlap, in numbers of attempts, or of problems where a run holds only counts.
+
+    The numbers mean nothing if there is a conflict.
+    """
 
     conflict: Difference | None = None
     """The first contradiction in a problem, a response, a given score, a measure or a trace."""
     other_reading: Difference | None = None
-    """The first response that they share but take otherwise, as when only one has it cut off."""
+    """The first shared response that they interpret differently, as when only one marks it as cut off."""
     shared: int = 0
     only_ours: int = 0
     only_theirs: int = 0
     scored_differently: int = 0
     is_exact: bool = True
-    """What they share is alike even in its verdicts, and in what is unknown."""
+    """Whether the shared rows are identical, even in their verdicts and in which values are missing."""
 
 
 def same_conditions(one: Run, other: Run) -> bool:
-    """Names must be resolved alike. A sweep's export, ingested, is an import with the sweep's conditions."""
+    """Whether two runs measured the same thing. Resolve their names with the same aliases first.
+
+    A sweep that was exported and ingested again is an import with the sweep's conditions.
+    """
     if any(getattr(one, name) != getattr(other, name) for name in ("model", "benchmark", "method", "style")):
         return False
     if _contradict(one.model_version, other.model_version):
@@ -111,7 +117,7 @@ def compare_runs(ours: StoredRun, theirs: RunRows) -> Overlap:
 
 
 def is_copy(ours: Run, theirs: Run, overlap: Overlap, is_withdrawn: bool) -> bool:
-    """Whether a run of another ledger may be merged into ours. `is_withdrawn`: either of them is."""
+    """Whether a run of another ledger may be merged into ours. `is_withdrawn` says if either is withdrawn."""
     if overlap.conflict:
         return False
     is_within = not overlap.only_theirs or not overlap.only_ours
@@ -137,7 +143,7 @@ def graded_alike(ours: Run, theirs: Run) -> bool:
 
 
 def holds_counts(rows: RunRows) -> bool:
-    """A run holds either attempts, or only each problem's number of samples and of right ones."""
+    """Whether the run holds, in place of attempts, only each problem's counts of samples and right ones."""
     return any(problem.n_samples is not None for problem in rows.problems.values())
 
 
@@ -153,7 +159,7 @@ def _conflict_of_problems(
         return Difference("content", next(iter(theirs.problems)))
     stated = [field.name for field in fields(Problem) if field.compare]
     if not are_sweeps:
-        stated.remove("question")  # A log words it as its tool did.
+        stated.remove("question")  # A log has the question in its own tool's wording.
     elif scorer_kind(ours.run.scorer).reads_columns:
         stated.append("columns")
     for problem_id in shared_ids:
@@ -176,7 +182,7 @@ def _note_differences(overlap: Overlap, ours: Attempt, theirs: Attempt, are_swee
 
 
 def _contradiction(one: Attempt, other: Attempt, measures: tuple[str, ...]) -> str | None:
-    """What a grader made of a response is no contradiction, since regrading changes that."""
+    """The first field in which two attempts conflict, or None. Our own verdicts may differ, by regrading."""
     # A file cannot tell an empty response from none.
     if (one.response or "") != (other.response or ""):
         return "response"
@@ -202,7 +208,7 @@ def _other_reading(one: Attempt, other: Attempt) -> str | None:
 
 
 def _conflict_of_traces(ours: StoredRun, theirs: RunRows, shared_ids: list[str]) -> Difference | None:
-    """Of two traces of one sample, one must be the beginning of the other."""
+    """The first sample with two traces of which neither is a prefix of the other, or None."""
     for trace in theirs.traces(shared_ids):
         held = ours.trace(trace.problem_id, trace.sample)
         if held and held.token_ids[: len(trace.token_ids)] != trace.token_ids[: len(held.token_ids)]:

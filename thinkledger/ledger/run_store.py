@@ -42,7 +42,7 @@ def mark_checked(ledger: Ledger, run_id: int) -> None:
 
 
 def mark_outdated(ledger: Ledger, run: Run, finder: str) -> None:
-    """Note that the run named `finder` found this run's model changed. That holds until its next check."""
+    """Note, until this run's next check, that the run named `finder` found its model changed."""
     update_run(ledger, run.id, environment=run.environment | {OUTDATED_BY: finder})
 
 
@@ -69,7 +69,7 @@ def current_run_ids(ledger: Ledger) -> set[int]:
 
 
 def every_run(ledger: Ledger, **equal: Any) -> list[Run]:
-    """Withdrawn and superseded runs too, under today's names."""
+    """All runs, withdrawn and superseded ones too, under today's names."""
     names = Names(ledger)
     return [renamed_run(run, names) for run in select_records(ledger, Run, **equal)]
 
@@ -90,13 +90,13 @@ def runs_of_models(ledger: Ledger, models: Collection[str]) -> list[Run]:
 
 
 def imported_models(ledger: Ledger) -> set[str]:
-    """The `name_key` of each model that an import in force was stored under, whatever it is called today."""
+    """The `name_key` of each model with a current imported run, as it was stored and before any alias."""
     rows = ledger.raw.execute("SELECT model FROM current_runs WHERE origin = 'import'")
     return {name_key(model) for (model,) in rows}
 
 
 def withdrawals(ledger: Ledger) -> dict[int, Withdrawal]:
-    """By run id, those that are in force."""
+    """The withdrawals that have not been undone, by run id."""
     rows = ledger.raw.execute(
         "SELECT run_id, reason, made_at FROM withdrawals WHERE run_id IN withdrawn_runs ORDER BY rowid"
     )
@@ -111,7 +111,7 @@ def withdrawn_text(run: Run, withdrawal: Withdrawal) -> str:
 
 
 def find_runs(ledger: Ledger, **filters: Any) -> list[Run]:
-    """Those of `match_runs` that results rest on; at least one. A superseded run is found only by `run`."""
+    """Like `match_runs`, but only current runs. A superseded run is found only if `run` names it."""
     matching, current = match_runs(ledger, **filters), current_run_ids(ledger)
     if runs := [run for run in matching if run.id in current]:
         return runs

@@ -39,10 +39,10 @@ _BRINGS_SCORE = f"{_HAS_SCORE.format('excluded')} AND NOT {_HAS_SCORE.format('at
 
 class Written(NamedTuple):
     run: Run
-    """With its id, and the name that it was stored under."""
+    """The stored run, with its id and the name that it was stored under."""
     n_problems: int
     n_attempts: int
-    """This and `n_problems` count only what is new."""
+    """The number of new attempts. `n_problems` likewise counts only new problems."""
     n_completed: int
     """Stored attempts that gained a value which they lacked, such as a cost or a score."""
 
@@ -90,7 +90,7 @@ def write_run(
 
 
 def last_rowid(ledger: Ledger) -> int:
-    """Every attempt that is stored from now on has a higher rowid."""
+    """The highest rowid of an attempt, or 0. Every attempt that is stored later has a higher one."""
     return int(ledger.raw.execute("SELECT coalesce(max(rowid), 0) FROM attempts").fetchone()[0])
 
 
@@ -139,7 +139,7 @@ def set_rewards(ledger: Ledger, rewards: Mapping[int, float | None]) -> None:
 
 
 def mark_cut_while_thinking(ledger: Ledger, run_id: int) -> int:
-    """Note that a run's truncated responses begin inside the thinking. Returns how many that is news for."""
+    """Mark a run's truncated responses as beginning inside the thinking, and return how many changed."""
     return ledger.raw.execute(
         "UPDATE attempts SET thinking_open = 1 WHERE truncated AND NOT thinking_open"
         " AND problem_key IN (SELECT key FROM problems WHERE run_id = ?)",
@@ -265,7 +265,7 @@ def _traced_length(trace: str, response: str | None, graded_from: int) -> int:
 
 
 def _shared_length(first: str, second: str) -> int:
-    """The length of the common prefix, by halving: traces are long, and comparing slices runs in C."""
+    """The length of the common prefix, by binary search: traces are long, and comparing slices runs in C."""
     low, high = 0, min(len(first), len(second))
     while low < high:
         middle = (low + high + 1) // 2

@@ -18,7 +18,7 @@ class StoredRun:
 
     @cached_property
     def problems(self) -> dict[str, Problem]:
-        """By id."""
+        """The run's problems, by id."""
         return {problem.id: problem for problem in load_problems(self.ledger, self.run.id).values()}
 
     def count_attempts(self) -> int:
@@ -29,7 +29,10 @@ class StoredRun:
             yield from read_attempts(self.ledger, self.run.id, problem_id)
 
     def attempts_like(self, others: Sequence[Attempt]) -> dict[tuple[int, Budget], Attempt]:
-        """By sample and budget, the attempts that may be twins of these, which are all at one problem."""
+        """The stored attempts that may duplicate `others`, by (sample, budget).
+
+        `others` share one problem.
+        """
         if not others or others[0].problem_id not in self.problems:
             return {}
         samples = {one.sample for one in others}

@@ -103,4 +103,4 @@ class LatencyProfileTable(LatencyProfile, StoredRow, table=True):
 TABLES: dict[type[Record], type[StoredRow]] = {
     table.__bases__[0]: table for table in StoredRow.__subclasses__()
 }
-"""By the record that each one stores."""
+"""The table for each type of record."""

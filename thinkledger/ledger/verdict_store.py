@@ -52,7 +52,7 @@ class Standing(NamedTuple):
 
 
 def read_standings(ledger: Ledger, run_id: int) -> list[Standing]:
-    """The standing of every attempt of a run, problem by problem. It reads no response."""
+    """The verdict of every attempt of a run, problem by problem. It reads no response."""
     with ledger.snapshot():
         rows = ledger.raw.execute(
             "SELECT attempts.rowid, problem_id, verdict_key, tail IS NOT NULL, reward IS NOT NULL"
@@ -73,5 +73,5 @@ def get_paid_verdict(ledger: Ledger, key: str) -> str | None:
 
 
 def put_paid_verdict(ledger: Ledger, key: str, reply: str) -> None:
-    """Outside a transaction, the reply is on disk when this returns."""
+    """Store a judge's reply. Outside a transaction, it is on disk when this returns."""
     ledger.raw.execute("INSERT OR REPLACE INTO paid_verdicts (hash, reply) VALUES (?, ?)", (key, reply))

@@ -52,7 +52,7 @@ def released() -> dict[str, str]:
 
 
 def upgrade_literature(ledger: Ledger) -> int:
-    """Returns how many points were amended. What the ledger's owner amended or retracted stays so."""
+    """Amend old bundled points to today's, and return how many. The owner's corrections are kept."""
     old = [point for point in select_records(ledger, Point, run_id=None) if content_key(point) in released()]
     if not old:
         return 0
@@ -84,7 +84,7 @@ def upgrade_literature(ledger: Ledger) -> int:
     # A successor that the ledger had already may itself have been amended or retracted.
     amended = {former: fate(new) if new in held else new for former, new in links if former in standing}
     amended = {former: new for former, new in amended.items() if former != new}
-    # One that is stored for a corrected point must not stand, now or at the next `ingest`.
+    # The successor of a point that the owner corrected must not be current, now or at the next `ingest`.
     in_force = held | set(amended.values())
     kept = {new: fate(former) for former, new in links if new not in in_force}
     corrections = [

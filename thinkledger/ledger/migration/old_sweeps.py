@@ -16,7 +16,7 @@ _EMPTY_THINKING_TOKENS = 4
 
 
 def upgrade_sweeps(ledger: Ledger) -> bool:
-    """Returns whether any held a header or a part of an address that may be a secret, and is now gone."""
+    """Rewrite the stored sweeps. Returns whether a header or address that may be a secret was removed."""
     had_secrets = False
     for run in select_records(ledger, Run, origin="sweep"):
         if "identity_version" not in run.settings:
@@ -39,7 +39,7 @@ def upgrade_sweeps(ledger: Ledger) -> bool:
             environment["refused_fields"] = sorted({*environment.get("refused_fields", ()), "top_k"})
         asked = settings
         if settings["identity_version"] == 1:
-            # The run goes on with its own wording, and is known by the one that its command has today.
+            # The run keeps its own wording, but gets the identity that its command would have today.
             asked = _as_asked_today(settings)
             settings = settings | {"instruction_role": "system", "system": None}
             if settings.get("thinking_markers") and "control" not in settings:
@@ -49,7 +49,7 @@ def upgrade_sweeps(ledger: Ledger) -> bool:
 
 
 def _first_opened(engine: dict[str, Any]) -> dict[str, Any]:
-    """Format 1 kept no address, and a chat service's options only as a part of its identity."""
+    """The `opened` record of a format 1 run, which kept no address, and options only in its identity."""
     options = {name: value for name, value in engine.items() if name not in ("kind", "host", "revision")}
     return {"kind": engine["kind"], "options": options if engine["kind"] == "chat" else {}}
 
@@ -67,7 +67,7 @@ def _as_asked_today(settings: dict[str, Any]) -> dict[str, Any]:
 
 
 def _clear_empty_thinking(ledger: Ledger, run_id: int) -> None:
-    """Format 1 counted the markers around an empty thinking as thinking tokens."""
+    """Set `thinking_tokens` to 0 where format 1 counted the markers around an empty thinking."""
     cleared = ledger.raw.execute(
         "UPDATE attempts SET thinking_tokens = 0 WHERE thinking_tokens BETWEEN 1 AND ?"
         " AND problem_key IN (SELECT key FROM problems WHERE run_id = ?)",
