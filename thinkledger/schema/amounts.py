@@ -11,7 +11,7 @@ _SMALLEST_WRITTEN_OUT, _LARGEST_WRITTEN_OUT = 1e-8, 1e15
 
 
 def figure(value: float) -> str:
-    """To three digits or the whole number, with an exponent only where no reader could count the zeros."""
+    """A number to three significant digits, or whole from 100 up. Only extreme values get an exponent."""
     if value and not _SMALLEST_WRITTEN_OUT < abs(value) < _LARGEST_WRITTEN_OUT:
         return f"{value:.3g}"
     if abs(value) >= 100:
@@ -20,9 +20,9 @@ def figure(value: float) -> str:
 
 
 def dollars(usd: float) -> str:
-    """To the cent, and below a dollar to three digits: `$11.84`, `$0.50`, `$0.0724`.
+    """Dollars to the cent, or below a dollar to three digits: `$11.84`, `$0.50`, `$0.0724`.
 
-    A zero is added only where it is the true digit of the cents.
+    A trailing zero is added only where it is the true digit of the cents.
     """
     if usd < 0:
         return f"-{dollars(-usd)}"
@@ -35,7 +35,7 @@ def dollars(usd: float) -> str:
 
 
 def amount(value: float, unit: str | None) -> str:
-    """`unit` is an axis: tokens, samples, steps, seconds, usd or flops."""
+    """A value with its unit, which is one of tokens, samples, steps, seconds, usd and flops."""
     if unit == "usd":
         return dollars(value)
     if unit == "flops":
@@ -46,7 +46,7 @@ def amount(value: float, unit: str | None) -> str:
 
 
 def budget_words(budget: float | str, unit: str | None) -> str:
-    """To follow `at`."""
+    """A budget in words that can follow `at`, such as `1,024 tokens` or `the setting high`."""
     if not isinstance(budget, str):
         return amount(budget, unit)
     if budget == NATURAL:
@@ -55,11 +55,11 @@ def budget_words(budget: float | str, unit: str | None) -> str:
 
 
 def slope_unit(unit: str | None, largest: float | None) -> tuple[str, float]:
-    """As in `per 1,000 tokens`, and that number: one token or FLOP would buy next to nothing."""
+    """A slope's unit and its size, such as (`per 1,000 tokens`, 1000), since one token buys very little."""
     power = int(math.log10(max(largest or 1, 1)) // 3) if unit in ("tokens", "flops") else 0
     return f"per {amount(1000**power, unit) if power else unit_name(unit)}", 1000.0**power
 
 
 def unit_name(unit: str | None) -> str:
-    """In the singular, as in `per dollar`."""
+    """The unit's name in the singular, as in `per dollar`."""
     return {"usd": "dollar", "flops": "FLOP"}.get(unit or "", (unit or "unit").removesuffix("s"))

@@ -9,7 +9,7 @@ Bools = NDArray[np.bool_]
 
 NO_VOTE = -1
 RIGHT_VOTE = 0
-"""Wrong answers' votes are above it. A problem's further right answers have votes below `NO_VOTE`."""
+"""The vote for a right answer. Wrong answers have higher votes, and other right ones are below `NO_VOTE`."""
 
 
 def is_right(votes: Ints) -> Bools:

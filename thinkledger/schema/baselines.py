@@ -1,4 +1,4 @@
-"""What a set of problems gives away to a model that does not read them."""
+"""The score that a model could get on a set of problems without reading them."""
 
 import math
 from collections import Counter

@@ -11,7 +11,7 @@ from thinkledger.schema.vocabulary import LARGEST_STORED, ModelType, NameKind
 _PARAMS = TypeAdapter(dict[str, FiniteFloat])
 
 NOISY_SHARE = 0.15
-"""A latency mapping whose error is more than this share of a time is too rough to give it."""
+"""The largest error of a latency mapping, as a share of the time, at which that time is still given."""
 
 
 class Source(Record):
@@ -21,10 +21,10 @@ class Source(Record):
     credit: str | None = None
     """Authors and licence, where they must be named."""
     authors: str | None = None
-    """As BibTeX lists them: `A and B`."""
+    """The authors as BibTeX lists them: `A and B`."""
     year: int | None = Field(default=None, gt=0, le=9999)
     omits: str | None = None
-    """What of the source's tables was not taken in. None where they are whole."""
+    """The parts of the source's tables that were left out. None if nothing was."""
 
 
 class PrintedFit(Record):
@@ -53,7 +53,7 @@ class Model(Record):
     type: ModelType | None = None
     parameters_billion: float | None = Field(default=None, gt=0)
     active_parameters_billion: float | None = Field(default=None, gt=0)
-    """For a mixture of experts: those that one token passes through."""
+    """For a mixture of experts, the billions of parameters that one token passes through."""
     release_date: date | None = None
 
 
@@ -61,7 +61,7 @@ class Benchmark(Record):
     name: str = Field(min_length=1)
     n_problems: int | None = Field(default=None, gt=0, le=LARGEST_STORED)
     contamination: str | None = None
-    """What is known, with its source."""
+    """What is known of the benchmark's leaking into training data, with the source."""
 
 
 class Alias(Record):
@@ -72,7 +72,7 @@ class Alias(Record):
 
 
 class Price(Record):
-    """Dollars that were not observed are derived from one of these. Thinking tokens are billed as output."""
+    """A model's prices, used where no cost was observed. Thinking tokens are billed as output."""
 
     model: str = Field(min_length=1)
     as_of: date
@@ -103,10 +103,13 @@ class LatencyProfile(Record):
     seconds_per_prompt_token: float
     seconds_per_output_token: float
     residual_seconds: float = Field(ge=0)
-    """Standard deviation of the measurements around the plane."""
+    """The standard deviation of the measurements around the linear fit."""
     r2: float | None = None
     n_measurements: int = Field(ge=0, le=LARGEST_STORED)
     max_prompt_tokens: int = Field(ge=0, le=LARGEST_STORED)
     max_output_tokens: int = Field(ge=0, le=LARGEST_STORED)
-    """With `max_prompt_tokens`, the range that was measured. Past it the mapping extrapolates."""
+    """The longest output that was measured.
+
+    Past it, or past `max_prompt_tokens`, the mapping extrapolates.
+    """
     measured_at: str

@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 from thinkledger.schema.settings import Settings, setting
 
 Axis = Literal["tokens", "usd", "seconds", "flops"]
-"""A cost. One that is counted is named after the field of an `Attempt` that holds it."""
+"""A kind of cost. One that `is_counted` has the name of the `Attempt` field that holds it."""
 
 ON_TIME_PERCENT = 95
 """An option fits a deadline if at least this share of its queries would meet it."""
@@ -26,19 +26,19 @@ class Cost(NamedTuple):
     """The field of an `Option` that holds its mean."""
     name: str
     title: str
-    """For a chart's axis."""
+    """The title of a chart's axis for this cost."""
     amount: str
     """The words for an amount of it, with {} for the number."""
     needs: str
     """What an option lacks if this cost is not known."""
     is_counted: bool = False
-    """Each attempt counts it, so that no price, speed or size is needed."""
+    """Whether each attempt records it, so that no price, speed or size is needed."""
     limit: str | None = None
     """The field of `Limits` that limits it."""
     slider: str = ""
     """The label of that limit in the report."""
     is_deadline: bool = False
-    """The limit is not on the mean: `ON_TIME_PERCENT` of queries must keep it."""
+    """Whether the limit applies to `ON_TIME_PERCENT` percent of queries, and not to the mean."""
 
     @property
     def limit_words(self) -> str:
@@ -124,7 +124,7 @@ class Limits(Settings):
         DEFAULT_CONFIDENCE, "How sure a promise must be.", metavar="PERCENT", ge=50, le=99.99
     )
     without: tuple[str, ...] = ()
-    """Models that do not count."""
+    """Models to leave out of the choice."""
 
     @property
     def costs(self) -> dict[Axis, float]:
@@ -138,7 +138,7 @@ class Limits(Settings):
 
     @property
     def allowed_loss(self) -> float | None:
-        """In points: `within`, or its default where there is a setting to count from."""
+        """The points that may be lost: `within`, or its default if only `against` is given."""
         return DEFAULT_WITHIN_POINTS if self.within is None and self.against is not None else self.within
 
     @property
@@ -150,7 +150,7 @@ class Limits(Settings):
         return COSTS[axis].limit_words.format(f"{self.costs[axis]:,.10g}")
 
     def in_words(self) -> str:
-        """As in ` within 4,000 tokens a query`; empty where cost is not limited."""
+        """The limits on cost, as in ` within 4,000 tokens a query`; empty if there are none."""
         listed = " and ".join(map(self.words_for, self.costs))
         return f" within {listed}" if listed else ""
 

@@ -16,7 +16,7 @@ _MOST_TOKENS = 10_000_000
 
 @dataclass(frozen=True, kw_only=True)
 class MethodSettings(Settings):
-    """None leaves the default in the method's row."""
+    """The settings of single methods. None means the default in the method's row of `METHODS`."""
 
     title = "Settings of the methods"
 
@@ -97,5 +97,5 @@ METHODS = {
 
 
 def limits_thinking(method: str | None) -> bool:
-    """The budget of a run by this method, or by a chat service's own control, leaves the answer out."""
+    """Whether this method's budget limits only the thinking, and not the answer."""
     return method == "thinking-budget" or (method in METHODS and METHODS[method].scope == "thinking")

@@ -10,4 +10,4 @@ class Notice:
     code: str
     message: str
     axis: str | None = field(default=None, repr=False)
-    """The one cost that it is about, such as `usd`. A view of another cost leaves the warning out."""
+    """The one cost that the warning is about, such as `usd`. A view of another cost leaves it out."""

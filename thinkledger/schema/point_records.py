@@ -42,7 +42,10 @@ class Point(Record):
     proxy_value: float | None = Field(default=None, gt=0)
     score: float
     uncertainty: float | None = Field(default=None, ge=0)
-    """Reading error, in the score's unit. Sampling error is apart: `n_problems`, `standard_error`."""
+    """The error of reading the score from its source, in the score's unit.
+
+    Sampling error is separate: see `n_problems` and `standard_error`.
+    """
     extraction_method: str | None = None
     exact_location: str | None = None
 
@@ -56,7 +59,7 @@ class Point(Record):
     kind: Kind = "level"
     n_problems: int | None = Field(default=None, gt=0, le=LARGEST_STORED)
     averaged_over: int | None = Field(default=None, gt=0, le=LARGEST_STORED)
-    """Repeats of each problem that the score is the mean of."""
+    """How many repeats of each problem the score is the mean of."""
     standard_error: float | None = Field(default=None, ge=0)
     score_low: float | None = None
     score_high: float | None = None
@@ -75,30 +78,30 @@ class Point(Record):
     """For `C_tok`: whether `proxy_value` is the cap or the mean used."""
 
     mean_tokens: float | None = Field(default=None, ge=0)
-    """Generated for one query, all its samples together; likewise the next three."""
+    """Tokens generated for one query, all its samples together. The next three are per query too."""
     mean_prompt_tokens: float | None = Field(default=None, ge=0)
     mean_spliced_tokens: float | None = Field(default=None, ge=0)
     mean_flops: float | None = Field(default=None, ge=0)
     truncated_percent: float | None = Field(default=None, ge=0, le=100)
     no_answer_percent: float | None = Field(default=None, ge=0, le=100)
     over_budget_percent: float | None = Field(default=None, ge=0, le=100)
-    """Attempts on which the engine ignored the budget."""
+    """The percent of attempts on which the engine ignored the budget."""
 
     second_hand: bool = False
     disputed: str | None = None
-    """The reason. A disputed point is shown as such, and never enters a recommendation or a summary."""
+    """Why the point is disputed. It is then shown as such, and never enters a recommendation or a summary."""
     source_row: str | None = None
     """The row's own id in the file that it came from."""
     run_id: int | None = None
 
     budget_scope: BudgetScope | None = None
     mean_usd: float | None = Field(default=None, ge=0)
-    """Observed for one query, all its samples together; likewise the next three."""
+    """Dollars observed for one query, all its samples together. The next three are observed likewise."""
     mean_seconds: float | None = Field(default=None, ge=0)
     mean_steps: float | None = Field(default=None, ge=0)
     mean_cached_tokens: float | None = Field(default=None, ge=0)
     thought_percent: float | None = Field(default=None, ge=0, le=100)
-    """Attempts in which a model that marks its thinking did think."""
+    """The percent of attempts in which a model that marks its thinking did think."""
     n_unscored: int | None = Field(default=None, gt=0, le=LARGEST_STORED)
     """Attempts that are pending or whose scorer failed, which are not in the score."""
     n_refused: int | None = Field(default=None, gt=0, le=LARGEST_STORED)
@@ -124,17 +127,20 @@ class Point(Record):
 
     @property
     def reading_error(self) -> float:
-        """In points: as stated, or else what the grade implies."""
+        """The reading error in points: as stated, or else what the grade implies."""
         return READING_ERROR_POINTS.get(self.grade, 0) if self.uncertainty is None else self.uncertainty
 
     @property
     def samples_spent(self) -> float | None:
-        """As the columns state them. Results use `evidence.query_samples`, which reads the metric too."""
+        """Samples per query, by the columns.
+
+        Results use `evidence.query_samples`, which reads the metric too.
+        """
         return self.proxy_value if self.proxy == "C_samp" and self.proxy_value else self.samples
 
     @property
     def fittable(self) -> bool:
-        """By its grade and budget. Results use `evidence.eligibility`, which has further objections."""
+        """Whether its grade and budget allow a fit. Results use `evidence.eligibility`, which checks more."""
         return self.grade in FITTED_GRADES and self.proxy_value is not None
 
     @property
@@ -166,7 +172,7 @@ class Point(Record):
         return self.series or self.derived_series_id()
 
     def derived_series_id(self) -> str:
-        """Everything that stays fixed along a curve, as in `deepseek-2025/r1-zero/aime-2024/samples`."""
+        """An id made of all that is fixed along a curve: `deepseek-2025/r1-zero/aime-2024/samples`."""
         if self.measured and self.exact_location:
             origin = [self.exact_location]
         else:

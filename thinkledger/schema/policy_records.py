@@ -21,7 +21,7 @@ class SharedPrompt(Record):
     """What all the measured problems had in common, and so what each query is sent with."""
 
     messages: list[dict[str, Any]] = Field(default_factory=list)
-    """Those that they all began with: a system message, and any examples."""
+    """The messages that all the problems began with: a system message, and any examples."""
     tools: list[dict[str, Any]] = Field(default_factory=list)
     tool_choice: str | dict[str, Any] | None = None
     response_format: dict[str, Any] | None = None
@@ -41,12 +41,12 @@ class PolicyStep(Record):
     """For `rerank` and `weighted-vote`."""
     weighting: Weighting = "plain"
     accept_at: float | None = None
-    """The answer is taken if its confidence is at least this. None for the last step, and with a verifier."""
+    """The least confidence at which the answer is accepted. None for the last step, and with a verifier."""
     request: dict[str, Any] | None = None
-    """The fields that set one sample's budget. None where no request does what was measured."""
+    """The request fields that set one sample's budget. None if no request reproduces what was measured."""
 
     run: str | None = None
-    """The run that measured the step, whose fields follow. None for a published score."""
+    """The name of the run that measured the step, whose fields follow. None for a published score."""
     origin: RunOrigin | None = None
     method: str | None = None
     style: str | None = None

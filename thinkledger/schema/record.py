@@ -6,7 +6,7 @@ from sqlmodel import SQLModel
 
 
 class Record(SQLModel):
-    """Frozen, finite and closed to unknown fields."""
+    """A frozen record that rejects unknown fields, NaN and infinity."""
 
     model_config = {"frozen": True, "extra": "forbid", "allow_inf_nan": False}
 

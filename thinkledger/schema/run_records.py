@@ -24,14 +24,14 @@ from thinkledger.schema.vocabulary import (
 )
 
 OUTDATED_BY = "outdated_by"
-"""In a run's environment: the name of another run of its model and server, which found the model changed."""
+"""A key of `Run.environment`: the name of a run on the same server that found the model changed."""
 HIDES_THINKING = "hides_thinking"
-"""In a run's environment: its service's template opens the thinking, so cut-off replies begin inside it."""
+"""A key of `Run.environment`: the service's template opens the thinking, so cut-off replies are thinking."""
 EXTERNAL_GRADER = "external"
 """The grader version of a verdict that another tool gave. Regrading leaves it alone."""
 
 GIVEN = "given"
-"""The extraction of an answer that came without a response. The verdict is the only place that holds it."""
+"""The `extraction` of an answer that came without a response. Only the verdict holds such an answer."""
 LONGEST_DETAIL = 500
 """The most characters of `Verdict.detail` that are stored."""
 
@@ -71,9 +71,9 @@ class Run(Record):
     summarised_revision: int = 0
     """The revision that the stored measured points were computed from."""
     model_version: str | None = None
-    """As the replies name it."""
+    """The model's version, as the replies name it."""
     scorer: dict[str, Any] = Field(default_factory=dict)
-    """Its `name` and settings. Empty for the built-in grader."""
+    """The scorer's `name` and settings. Empty for the built-in grader."""
     scorer_usd: float = 0
     """What scoring has cost, as with a judge. It is no part of any query's cost."""
     race: dict[str, Any] = Field(default_factory=dict)
@@ -81,7 +81,7 @@ class Run(Record):
     checked_at: str | None = None
     """When its server was last found to answer as it did for the stored replies."""
     superseded_by: int | None = None
-    """The id of the run that measured this setting again. A superseded run is in no decision."""
+    """The id of the run that measured this setting again. No decision uses a superseded run."""
 
 
 class Withdrawal(Record):
@@ -97,9 +97,9 @@ class Withdrawal(Record):
 class Problem:
     id: str
     gold: str | None
-    """None where another tool did the scoring, or the scorer needs none."""
+    """The right answer. None where another tool did the scoring, or the scorer needs none."""
     question: str | None = None
-    """As the model sees it, with any options. None for imported attempts."""
+    """The question as the model sees it, with any options. None for imported attempts."""
     answer_type: AnswerType | None = None
     """None: inferred from the gold."""
     choices: tuple[str, ...] = ()
@@ -107,7 +107,7 @@ class Problem:
     level: str | None = None
     n_samples: int | None = None
     n_correct: int | None = None
-    """With `n_samples`, all that a file of counts gives in place of attempts."""
+    """How many of `n_samples` were right. A file of counts gives these two in place of attempts."""
     messages: tuple[Mapping[str, Any], ...] = field(default=(), hash=False)
     """The chat as it is sent, where the user gave one: in OpenAI's form, with images as data URLs."""
     columns: Mapping[str, Any] = field(default_factory=dict, compare=False)
@@ -117,7 +117,7 @@ class Problem:
     response_format: Mapping[str, Any] | None = field(default=None, hash=False)
     """`tools`, `tool_choice` and `response_format` are in OpenAI's chat form, and are sent as they are."""
     group: str | None = None
-    """Problems of one group, such as the turns of a conversation, are not independent."""
+    """An id shared by problems that are not independent, such as the turns of a conversation."""
     accepted: tuple[str, ...] = ()
     """Further answers that are right, beside `gold`."""
     reference: Mapping[str, Any] | None = field(default=None, hash=False)
@@ -132,7 +132,7 @@ class Verdict(NamedTuple):
     status: Status
     answer: str | None
     canonical: str | None
-    """Equal for equal answers, whatever the gold: what a vote counts."""
+    """The answer in a form that is the same for equal answers, whatever the gold. Votes compare it."""
     extraction: str | None
     """The rule that found the answer: box, phrase, number, option or given."""
     grader_version: str
@@ -143,11 +143,11 @@ class Verdict(NamedTuple):
 
     @property
     def score(self) -> float | None:
-        """From 0 to 1; None for an attempt that is in no score."""
+        """The score from 0 to 1, or None if the attempt is pending or its scorer failed."""
         return None if self.status in UNSCORED else self.partial_score or float(self.status == "correct")
 
     def replaced_by(self, new: "Verdict") -> "Verdict":
-        """An imported answer with no response lives only in its verdict, so the next one must hold it."""
+        """`new`, keeping this verdict's answer if it was imported without a response and is nowhere else."""
         if self.extraction != GIVEN or new.extraction == GIVEN:
             return new
         return new._replace(answer=self.answer, extraction=GIVEN)
@@ -170,9 +170,10 @@ class Submission(NamedTuple):
     """The reply was cut off."""
 
     def without_thinking(self, grading: GradingMode, markers: Markers | None) -> "Submission":
-        """As it is shown to a scorer that does not find the answer itself. `markers` are the model's own.
+        """The submission without its thinking, for a scorer that does not find the answer itself.
 
-        The space around the answer goes too, but code keeps the indentation of its first line.
+        `markers` are the model's own. The space around the answer goes too, but code keeps the indentation of
+        its first line.
         """
         text = self.text
         if grading == "answer" and not self.extracted:
@@ -203,13 +204,13 @@ class Call(NamedTuple):
     model: str
     prompt_tokens: int | None = None
     tokens: int | None = None
-    """Generated, thinking included."""
+    """The tokens generated, thinking included."""
     thinking_tokens: int | None = None
     cached_tokens: int | None = None
     usd: float | None = None
     seconds: float | None = None
     swept: bool = True
-    """The sweep set its model and effort. False for a call that went on unchanged."""
+    """Whether the sweep set its model and effort. False for a call that was passed on unchanged."""
 
 
 class Attempt(NamedTuple):
@@ -217,10 +218,10 @@ class Attempt(NamedTuple):
     problem_id: str
     sample: int
     budget: Budget
-    """`NATURAL` is the attempt's own end, which stands for every budget of at least its `tokens`."""
+    """`NATURAL` is an attempt that ran to its own end. It serves any budget of at least its `tokens`."""
     verdict: Verdict
     tokens: int | None = None
-    """Generated, thinking included, spliced tokens aside."""
+    """The tokens generated, including thinking but not spliced tokens."""
     prompt_tokens: int | None = None
     thinking_tokens: int | None = None
     spliced_tokens: int = 0
@@ -238,9 +239,9 @@ class Attempt(NamedTuple):
     steps: int | None = None
     """An agent's steps, or the number of an app's `calls`."""
     cached_tokens: int | None = None
-    """Among the `prompt_tokens`. Like `usd`, `seconds` and `steps`, it was observed and is no estimate."""
+    """The `prompt_tokens` read from a cache. Like `usd`, `seconds` and `steps`, it is never an estimate."""
     confidence: float | None = None
-    """The model's own; higher is surer."""
+    """The model's own confidence in its reply; higher is surer."""
     tool_calls: ToolCalls = ()
     tier: str | None = None
     """The service tier that the reply names, such as `flex`."""
@@ -248,9 +249,9 @@ class Attempt(NamedTuple):
     """Who served the reply, where a router names it."""
     model_version: str | None = None
     cache_write_tokens: int | None = None
-    """Among the `prompt_tokens`: those that the service wrote to its cache."""
+    """The `prompt_tokens` that the service wrote to its cache."""
     first_token_seconds: float | None = None
-    """Until the first token of the answer."""
+    """The seconds until the first token of the answer."""
     reward_calls: int | None = None
     """How often a search asked its reward model."""
     calls: tuple[Call, ...] = ()

@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple
 
 DEFAULT_SCORER = "auto"
 FUNCTION = "FILE.py:FUNCTION"
-"""The row of every function of the user's, in a file or as a Python callable."""
+"""The key in `SCORERS` for any function of the user's, in a file or as a Python callable."""
 
 
 class ScorerKind(NamedTuple):
@@ -14,7 +14,7 @@ class ScorerKind(NamedTuple):
     cue: str = "\n\nFinal answer:"
     """What a method that ends the thinking puts before the answer."""
     finds_answer: bool = False
-    """It reads worked solutions, golds and thinking included, so a style that asks for one suits it."""
+    """It finds the answer itself in a worked solution, gold or thinking, so a prompt may ask for one."""
     short_answer: bool = False
     """A few words are a whole answer, so a forced one needs few tokens."""
     measure: Literal["accuracy", "agreement", "win rate"] = "accuracy"
@@ -30,13 +30,13 @@ class ScorerKind(NamedTuple):
     reads_calls: bool = False
     """A reply with tool calls and no text is an answer."""
     comparable: bool = False
-    """Equal answers can be told, so they can be voted on."""
+    """It can tell whether two answers are equal, so they can be voted on."""
     settings: tuple[str, ...] = ()
-    """Those that change its verdicts. They are stored with the run."""
+    """The settings that change its verdicts. They are stored with the run."""
     required: tuple[str, ...] = ()
     """The settings that it cannot do without."""
     argument: str = ""
-    """What follows its name and a colon."""
+    """A placeholder for what follows its name and a colon, as in `regex:PATTERN`."""
     quick: bool = False
     """It takes less time than handing a response to another thread would."""
     timeout_seconds: float = 30
@@ -48,7 +48,10 @@ class ScorerKind(NamedTuple):
 
     @property
     def must_be_asked_for(self) -> bool:
-        """Ledgers are passed around, so what one has stored never runs code or spends money."""
+        """Whether the user must name it each time, because it runs code or spends money.
+
+        Ledgers are passed around, so a scorer that is merely stored in one must do neither.
+        """
         return self.runs_reply or self.runs_user_code or self.paid
 
 
@@ -108,6 +111,6 @@ SCORER_USAGE = tuple(f"{name}:{kind.argument}" if kind.argument else name for na
 
 
 def scorer_kind(scorer: str | Mapping[str, Any]) -> ScorerKind:
-    """Of a name as `--scorer` takes it, or of a run's `scorer`."""
+    """The row of `SCORERS` for a name as `--scorer` takes it, or for a run's `scorer`."""
     name = scorer if isinstance(scorer, str) else scorer.get("name", DEFAULT_SCORER)
     return SCORERS.get(name.partition(":")[0], SCORERS[FUNCTION])

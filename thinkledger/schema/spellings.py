@@ -9,14 +9,17 @@ _SEPARATORS = re.compile(r"(?:[^\w+*#]|_)+")
 
 
 def slug(name: str) -> str:
-    """Lower case with hyphens. `+`, `*`, `#` and decimal points stay: HumanEval+ is not HumanEval."""
+    """The name in lower case with hyphens. `+`, `*`, `#` and decimal points stay, as in HumanEval+."""
     text = unicodedata.normalize("NFKC", name).casefold()
     hyphenated = _SEPARATORS.sub(lambda gap: "." if gap[0] == "." and _joins_digits(gap) else "-", text)
     return hyphenated.strip("-") or text
 
 
 def name_key(name: str) -> str:
-    """Equal for `AIME 2024` and `aime-2024`. Breaks between digits count: Qwen3-4B is not Qwen-34B."""
+    """A key that is equal for spellings of one name, such as `AIME 2024` and `aime-2024`.
+
+    Breaks between digits count: Qwen3-4B is not Qwen-34B.
+    """
     return re.sub(r"(?<!\d)-|-(?!\d)", "", slug(name)) or name
 
 

@@ -6,13 +6,14 @@ from thinkledger.schema.errors import ThinkledgerError
 
 
 class SpendingLimitError(ThinkledgerError):
-    """Work that was under way needs more than the limit has left. It stays undone, and is nobody's fault."""
+    """Work that was under way needs more than the limit has left. It stays undone, but has not failed."""
 
 
 class SpendingLimit:
-    """Reserve the most that a request can cost, send it, and then settle what it did cost. For any thread.
+    """A limit on dollars that any thread may use.
 
-    Without `max_usd` nothing is refused, and the dollars are still added up.
+    Reserve the most that a request can cost, send it, and then settle what it did cost. Without `max_usd`
+    nothing is refused, and the dollars are still added up.
     """
 
     def __init__(self, max_usd: float | None = None) -> None:
@@ -22,7 +23,7 @@ class SpendingLimit:
         self._lock = Lock()
 
     def reserve(self, usd: float) -> bool:
-        """False, and nothing is reserved, if the limit could then be passed."""
+        """Reserve `usd` and return True, or return False if that could exceed the limit."""
         with self._lock:
             if self.max_usd is not None and self.spent_usd + self.reserved_usd + usd > self.max_usd:
                 return False

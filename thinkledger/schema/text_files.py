@@ -17,7 +17,7 @@ def encoding_of(data: bytes) -> str:
         prefer_superset=True,
         compat_names=False,
     )
-    # Text with many control characters, such as a terminal's colours, is given no name.
+    # chardet names no encoding for text with many control characters, such as a terminal's colours.
     return found["encoding"] or "utf-8"
 
 

@@ -25,7 +25,7 @@ KNOWN_MARKERS: tuple[Markers, ...] = (
     ("<|think|>", "<|begin|>assistant<|content|>"),
     ("assistantanalysis", "assistantfinal"),
 )
-"""For text whose template is not at hand. Stored runs were matched in this order, so add at the end."""
+"""Markers to try where the template is unknown. Stored runs were matched in this order, so add at the end."""
 
 TIME_IS_UP = "**Time's Up!**"
 ASKS_FOR_ANSWER = "Therefore, the final answer is:"
@@ -48,7 +48,10 @@ def answer_part(text: str, thinking_open: bool, markers: Sequence[Markers] = KNO
 
 
 def _conclusion(text: str, closings: Sequence[str], markers: Sequence[Markers]) -> str | None:
-    """What follows a spliced cue is all answer, although the model may end its thinking in the middle."""
+    """The spliced cue and the answer after it, or None if there is no such cue.
+
+    All that follows the cue is answer, even if the model closes its thinking in the middle of it.
+    """
     before, cue, answer = text.partition(ASKS_FOR_ANSWER)
     if not cue or not (before.strip() == TIME_IS_UP or before.rstrip().endswith(tuple(closings))):
         return None
@@ -58,7 +61,7 @@ def _conclusion(text: str, closings: Sequence[str], markers: Sequence[Markers]) 
 
 
 def closes_unopened_thinking(text: str) -> bool:
-    """The sign that a chat template opened the thinking, and so did for the model's other responses."""
+    """Whether the text closes a thinking that it never opened, a sign that the chat template opens it."""
     return not _PLAIN_ANALYSIS.match(text) and any(
         closing in text and opening not in text[: text.find(closing)] for opening, closing in KNOWN_MARKERS
     )
@@ -67,8 +70,8 @@ def closes_unopened_thinking(text: str) -> bool:
 def shows_thinking(response: str) -> bool:
     """Whether a chat service's reply shows that the model thinks first, which the service does not say.
 
-    A reply that closes a thinking which it never opened shows it. So does one whose thinking came apart from
-    its answer: some servers part the two only once the thinking has ended, and pass an unfinished thinking
-    off as the answer.
+    It does if it closes a thinking that it never opened, or if its thinking came separately from its answer.
+    Some servers separate the two only once the thinking has ended, and return unfinished thinking as the
+    answer.
     """
     return response.startswith("<think>") or closes_unopened_thinking(response)

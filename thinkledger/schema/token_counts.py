@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 
 class TokenCounts(NamedTuple):
-    """None is a count that was not given."""
+    """The token counts of one reply. None is a count that was not given."""
 
     prompt_tokens: int | None = None
-    """With what was read from a cache or written to one."""
+    """All the prompt's tokens, including those read from a cache or written to one."""
     output_tokens: int | None = None
-    """Thinking included."""
+    """All the generated tokens, thinking included."""
     thinking_tokens: int | None = None
     cached_tokens: int | None = None
     cache_write_tokens: int | None = None
@@ -49,9 +49,10 @@ def read_token_counts(usage: Mapping[str, Any]) -> TokenCounts:
 def whole_counts(
     given: TokenCounts, total: int | None, *, cache_is_apart: bool = False, thinking_is_apart: bool = False
 ) -> TokenCounts:
-    """Some providers count thinking and cached input inside the other counts, and some beside them.
+    """The counts, with cached tokens included in the prompt and thinking included in the output.
 
-    What the `total` has left over tells which. Without one, the two flags say what the API is known to do.
+    Some providers include them already, and some count them separately. What the `total` has left over tells
+    which. Without one, the two flags say what the API is known to do.
     """
     prompt, output, thinking = given.prompt_tokens, given.output_tokens or 0, given.thinking_tokens or 0
     cache = (given.cached_tokens or 0) + (given.cache_write_tokens or 0)
@@ -70,5 +71,5 @@ def whole_counts(
 
 
 def _count(usage: Mapping[str, Any], *names: str) -> int | None:
-    """The largest of several names for one count: a gateway may leave 0 under those that it does not use."""
+    """The largest count under any of `names`, since a gateway may leave 0 under the unused ones."""
     return max((max(0, int(usage[name])) for name in names if usage.get(name) is not None), default=None)

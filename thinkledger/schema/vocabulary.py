@@ -27,7 +27,7 @@ Budget = int | str
 GRADES: tuple[Grade, ...] = get_args(Grade)
 STATUSES: tuple[Status, ...] = get_args(Status)
 UNSCORED: tuple[Status, ...] = ("pending", "scorer-error")
-"""Attempts with these are in no score, and are counted beside it."""
+"""The statuses of attempts that are left out of a score, and counted beside it."""
 FITTED_GRADES: frozenset[Grade] = frozenset({"A1", "A2", "A3", "B"})
 READING_ERROR_POINTS: dict[Grade, float] = {"A1": 0, "A2": 0, "A3": 1, "B": 2, "C": 0}
 
@@ -40,7 +40,7 @@ MECHANISM_NAMES: dict[Mechanism, str] = {
 PROXY_UNITS: dict[Proxy, str] = {"C_tok": "tokens", "C_samp": "samples", "C_usd": "usd", "C_flops": "flops"}
 
 LARGEST_STORED = 2**53
-"""Of a stored whole number: SQLite and JSON both hold it exactly."""
+"""The largest whole number that may be stored. SQLite and JSON both hold it exactly."""
 
 EXPORT_FORMATS = ("csv", "paper", "jsonl", "markdown", "latex", "bibtex")
 
@@ -70,11 +70,11 @@ USUAL_MULTIPLES = {STANDARD: 1.0, "flex": 0.5, "batch": 0.5, "priority": 2.0, "f
 that a reply gives, such as `default`, is the standard tier."""
 SERVICE_TIERS = tuple(USUAL_MULTIPLES)
 MEASURING_TIERS = ("flex", "batch")
-"""They are cheap because a reply may wait for a long time, so people measure on them and do not deploy."""
+"""Tiers that are cheap because a reply may wait long, so people measure on them but do not deploy."""
 
 
 def counted_budget(budget: Budget) -> int | None:
-    """The number in a budget such as `2 revisions` or `8 candidates`: a label, since it is no tokens."""
+    """The number in a budget label such as `2 revisions` or `8 candidates`. None for any other budget."""
     found = re.fullmatch(r"(\d{1,9}) (?:revision|candidate)s?", str(budget))
     return int(found[1]) if found else None
 
