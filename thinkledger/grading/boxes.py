@@ -29,7 +29,7 @@ def boxes_from_last(text: str) -> Iterator[Box]:
         box = _box_at(text, opening, limit)
         if box and (box.content.isdigit() or _BLANK.sub("", box.content)):
             yield box
-        # A box around another adds nothing to it, so no text is read twice.
+        # An outer box adds nothing to the one inside it, so stop the next search here and read no text twice.
         limit = opening.start()
 
 
@@ -49,7 +49,7 @@ def first_box_end(text: str) -> int | None:
 
 
 def open_box(text: str, start: int) -> Box | None:
-    """The box inside which the text was cut off. One left open paragraphs ago is only a typing error."""
+    """The box inside which the text was cut off, or None. One left open in an earlier paragraph is a typo."""
     last = max(_OPENING.finditer(text, start), key=re.Match.start, default=None)
     if last is None or _box_at(text, last, len(text)) or "\n\n" in (begun := text[last.end() :].strip()):
         return None

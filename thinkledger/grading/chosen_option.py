@@ -16,7 +16,7 @@ from thinkledger.grading.statements import (
 )
 
 USUAL_LETTERS = ascii_uppercase[:10]
-"""Where the options are not known. MMLU-Pro, with ten, has the most in common use."""
+"""The letters accepted where the options are unknown. MMLU-Pro's ten are the most in common use."""
 
 _TEXT_COMMAND = re.compile(r"\\(?:text\w{0,6}|math(?:bf|rm|it|sf)|mbox) ?\{([^{}]*+)\}")
 _EMPHASIS = re.compile(r"\\[()\[\]]|(?<![\w)*])\*++|(?<!\*)\*++(?![\w(])|\*\*|\b_++|(?<!_)_++\b|[$`\"“”]")
@@ -45,7 +45,7 @@ _CHOOSING = re.compile(
     r"|\b(?:elijo|escojo|escolho|scelgo|choisis|wähle(?: ich)?|выбираю)\b"
     r"|[选選][择擇]?(?![项項择擇])[是为為]?|正[确確]的?(?:[选選][项項])?[是为為]"
     r"|\b(?:opci[oó]n|opção|opzione|option|alternativa) corre\w+ (?:es|é|è|est)\b)"
-    # Where the letter comes first, the phrase is what stands before it.
+    # In "B is correct" the letter comes first, so match what precedes it as the phrase.
     rf"|(?:^|[.!:。] ?|\n|(?i:\b(?:so|therefore|thus|hence|but|that|only|think)),? |{_NOUN} ?)"
     rf"(?={_LETTERS}(?: (?:is|are) (?:the |both )?(?:{_PRAISE}|answer|(?:only )?one that fits)\b"
     r"| best [a-z]+s\b|[.)] [^\n]{1,100}\(correct\)| ?是?正[确確]"
@@ -83,9 +83,10 @@ _CLOSING_CHARS = 300
 def find_choice(
     text: str, choices: Sequence[str], *, several: bool = False, is_cut: bool = False
 ) -> Found | None:
-    """The last stated valid option: `AC` where it takes two, and `A,C` where it wavers between them.
+    """The last valid option that is stated: `AC` if it chooses two, and `A,C` if it wavers between them.
 
-    `several` is for letters that may be no options at all. They count only if stated, or if they stand alone.
+    Pass `several` if the letters may not be options at all. They then count only if stated, or if they stand
+    alone.
     """
     letters = ascii_uppercase[: len(choices)] or USUAL_LETTERS
 
@@ -163,12 +164,12 @@ def _concluded(text: str, letters: str) -> str | None:
     rivals = {"".join(named) for named in _SET_OFF.findall(clause + ending[place:])} - {written}
     if rivals or _WEIGHING.search(clause) or any(map(_REJECTING.search, (clause, ending[place:]))):
         return None
-    # Without its full stop, "it is a" was cut off.
+    # A final "a" or "I" with no full stop, as in "it is a", is a word in a sentence that was cut off.
     return None if written in "aiI" and ending.endswith(written) else written.upper()
 
 
 def _only_heading(text: str, letters: str) -> str | None:
-    """The only letter that heads a line, if that opens or closes the response and is not under review."""
+    """The only letter that heads a line, if it opens or closes the response and is not just being weighed."""
     headings = [found for found in _HEADED_LINE.finditer(text) if found[1] in letters]
     if not headings:
         return None

@@ -1,7 +1,7 @@
 """The value with which a response ends, where it states no answer.
 
 Working is full of numbers, and some equal the gold by chance. So a number counts only where the response
-comes to rest on it, and not where it was cut off, plans a further step or goes on to conclude in words.
+concludes with it, and not where it was cut off, plans a further step or goes on to conclude in words.
 """
 
 import re
@@ -55,10 +55,13 @@ _WINDOW_CHARS = 600
 _LONGEST_BARE_ANSWER = 80
 
 
-# It is asked about the first word of every response that was cut off, such as "Okay".
+# Cached, because it is called on the first word of every cut-off response, which is often just "Okay".
 @lru_cache(maxsize=64)
 def closing_value(text: str, *, unfinished: bool = False) -> str | None:
-    """`unfinished` takes the last value of a response that does not come to rest, too."""
+    """The value that the text concludes with, or None.
+
+    With `unfinished`, its last value counts regardless.
+    """
     text = (_CONFIDENCE.sub("", text) if "onfidence" in text else text).strip()
     if lone := _LONE_NUMBER.fullmatch(text, text.rfind("\n") + 1):
         return lone[1]
@@ -70,7 +73,7 @@ def closing_value(text: str, *, unfinished: bool = False) -> str | None:
     if "boxed" in window:
         window = _EMPTY_CONCLUSION.sub("", window)
     found = last_value(window)
-    # A box is read as a statement, so one that is left was denied or only supposed.
+    # Boxes are read earlier, as statements, so one that gets here was denied or only supposed.
     if found is None or "boxed" in found[0]:
         return None
     start, end = _sentence_around(window, found)
@@ -113,7 +116,7 @@ def is_asserted(before: str, formula: str) -> bool:
 
 
 def _formulas_from_last(marked: str) -> Iterator[re.Match[str]]:
-    """A line at a time, which is several times quicker. Only braces carry a formula over a line's end."""
+    """The formulas, last first. Going line by line is quicker, and only braces let one span lines."""
     end = len(marked)
     while end > 0:
         start = 0 if "{" in marked else marked.rfind("\n", 0, end) + 1
@@ -137,7 +140,7 @@ def _is_result(before: str, formula: str) -> bool:
 
 
 def _ending(text: str) -> str:
-    """The last lines, begun outside any displayed formula."""
+    """The text's last lines. If they begin inside a displayed formula, its opening delimiter is put back."""
     start = max(0, len(text) - _WINDOW_CHARS)
     if start:
         start = max(text.find("\n", start, start + _WINDOW_CHARS // 2), text.find(" ", start), start)
@@ -158,7 +161,7 @@ def _ends_its_sentence(before: str, formula: str, after: str) -> bool:
     is_open = sum(map(sentence.count, "({")) > sum(map(sentence.count, ")}"))
     if is_open or not is_asserted(before, formula) or re.match(r" ?[+×^=]| [*/-] |\\", after):
         return False
-    # An item's number, a question and a value that is being ruled out.
+    # Neither a list item's number, a question nor a value that is being ruled out is an answer.
     if (
         formula.isdigit() and not before.strip(" \n#*") and re.match(r"[.)]\s*$|\) ", after)
     ) or after.endswith("?"):

@@ -27,7 +27,7 @@ def compare(answer: str, gold: str, prover: Prover) -> Status:
 
 
 def _needs_last_resort(text: str, reading: Reading) -> bool:
-    """Most text that we cannot read is prose or broken, and math-verify is 100 times slower."""
+    """Whether to try math-verify. It is 100 times slower, and most unreadable text is prose or broken."""
     if reading.failure != "unreadable" or text.count("{") != text.count("}"):
         return False
     return bool(_BEYOND_OUR_PARSER.search(text)) and not _PROSE.search(text)

@@ -71,7 +71,7 @@ def find_text(text: str, *, is_cut: bool = False) -> Found | None:
 
 
 def named_in(sentence: str) -> str | None:
-    """`Paris` in "The capital is Paris" or "Paris is the capital"."""
+    """The thing that a sentence names: `Paris` in "The capital is Paris" or "Paris is the capital"."""
     found = _NAMING.fullmatch(sentence) if len(sentence) <= 2 * _LONGEST_BARE_ANSWER else None
     return found[1] or found[2] if found else None
 
@@ -163,18 +163,21 @@ def _opening_value(rest: str, sentence: str) -> str | None:
 
 
 def _openings(rest: str, sentence: str) -> Iterator[str]:
-    """What the answer may be, longest first: its markup, or the sentence's first clause."""
+    """Candidates for the answer, longest first: the marked-up text, or the sentence's first clause."""
     marked = SPAN.match(rest) or BOLD.match(rest)
     if marked and marked.end() >= len(sentence):
         yield inside(marked)
-    # Outside a formula, a closing "!" is joy and no factorial.
+    # Outside a formula, a closing "!" is an exclamation and not a factorial.
     yield _CLAUSE.split(sentence)[0].rstrip("!")
     if marked:
         yield inside(marked)
 
 
 def _value_within(sentence: str) -> str | None:
-    """In "After 3 days, she has 12 apples because 2 rotted", bold text or else the main clause holds it."""
+    """The value in a sentence's bold text or else in its main clause.
+
+    In "After 3 days, she has 12 apples because 2 rotted", that is 12.
+    """
     clauses = _CLAUSE.split(_OPENING_CLAUSE.sub("", sentence))
     for part in (*BOLD.findall(sentence)[::-1], *clauses):
         marked = with_marked_spans(part)

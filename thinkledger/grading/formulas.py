@@ -40,7 +40,7 @@ _OPERATOR = (
 FORMULA = re.compile(
     rf"(?:(?<![\w)}}%])(?<![\d)}}] )[-−–])?{_TERM}(?:(?:{_OPERATOR})[-−]?(?:{_TERM}|{_BRACES}))*+"
 )
-"""For a sentence from `with_marked_spans`. It also matches a lone letter: see `has_value`."""
+"""A formula in the output of `with_marked_spans`. It also matches a lone letter: see `has_value`."""
 
 _LAYOUT = re.compile(r"\\(?:begin|end)\{(?:align|equation|gather|split)\w*\*?\}|&(?= ?=)")
 _UNIT_POWER = re.compile(r"(\b(?!pi)[a-z]{2,}|\d m|m/s|\\text\{[^{}]*\})\^\{?[23]\}?")
@@ -91,6 +91,6 @@ def is_mathematics(text: str) -> bool:
 
 
 def lacks_its_result(formula: str) -> bool:
-    """`20 + 22` repeats the question, or was cut off before its result."""
+    """Whether it is bare arithmetic such as `20 + 22`, which repeats the question or was cut off."""
     last_side = formula.rpartition("=")[2]
     return bool(_OPERATION.search(last_side)) and not _ARITHMETIC.sub("", last_side)

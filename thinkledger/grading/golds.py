@@ -21,7 +21,7 @@ def bare_gold(gold: str) -> str:
 
 @lru_cache(maxsize=8192)
 def names_several_options(gold: str) -> bool:
-    """`AC` or `A, C`. Letters out of order, as in `BAC`, are more likely a sequence or a name."""
+    """Whether a gold may be several options, as `AC` or `A, C`. `BAC` is more likely a sequence or a name."""
     letters = re.sub(r"\\text|\band\b|[\s,;&{}()\[\]'\"$]", "", gold)
     options = sorted(set(letters) & set(USUAL_LETTERS))
     return len(options) > 1 and (list(letters) == options or len(letters) == 2)

@@ -25,7 +25,7 @@ DEADLINE_SECONDS = 5.0
 
 _CACHED_VERDICTS = 50_000
 _CACHED_TEXTS = 1_024
-"""Attempts that are cut from one trace often have the same text, or the same short conclusion."""
+"""How many texts' answers are cached. Attempts cut from one trace often share a text or a conclusion."""
 
 
 class Grader:

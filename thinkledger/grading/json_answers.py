@@ -14,7 +14,10 @@ _OBJECT_END = re.compile(r"\} ?(?:\n|`|$)")
 
 
 def without_json(text: str) -> str:
-    """The last `"answer"` field as a plain statement, with what follows its object. Other text is kept."""
+    """The text's last `"answer"` field as `Final answer: …`, plus what follows its object.
+
+    A text with no such field is returned unchanged.
+    """
     keys = list(_KEY.finditer(text)) if '"' in text or "{'" in text else []
     if not keys:
         return text

@@ -9,7 +9,7 @@ _WORKER = "thinkledger.grading.maths.algebra"
 
 
 class Prover:
-    """Safe to share between threads. No process starts before it is needed."""
+    """Asks algebra questions of worker processes, which start when first needed. Any thread may use it."""
 
     def __init__(self, deadline_seconds: float) -> None:
         self._deadline_seconds = deadline_seconds

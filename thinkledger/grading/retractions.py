@@ -49,7 +49,7 @@ _LAST_SENTENCE_CHARS = 100
 
 
 def retraction_end(text: str, start: int, answer: str) -> int | None:
-    """Where the text after `start` has taken the answer back, if it does."""
+    """The offset at which the text after `start` has taken the answer back, or None if it does not."""
     if len(text) - start < _SHORTEST_RETRACTION or not any(map(str.isalpha, text[start:])):
         return None
     if confession := _CONFESSION.search(text, start):

@@ -31,7 +31,7 @@ _NEARBY_CHARS = 300
 
 
 def before_any_new_question(text: str, find: Callable[[str], Found | None]) -> str:
-    """The text up to the first new question that follows an answer. One before it is the task restated."""
+    """The text up to the first new question after an answer. A question before that restates the task."""
     # This is twice as fast as ignoring case. Only İ changes its length when it is lowered.
     headings = _HEADING.finditer(text.replace("İ", "I").lower())
     breaks = [found.start() for found in itertools.islice(headings, _MOST_BREAKS)]

@@ -21,9 +21,9 @@ class Statement(NamedTuple):
     """What the boxes hold, or what follows the phrase."""
     start: int
     end: int
-    """The end of the boxes, or of the phrase itself."""
+    """The offset at which the boxes end, or the phrase itself does."""
     phrase: str = ""
-    """With the words that lead up to it in its sentence."""
+    """The answer phrase, with the words that lead up to it in its sentence."""
 
     @property
     def is_final(self) -> bool:
@@ -49,7 +49,7 @@ ANSWER_PHRASE = (
     r"|(?<!#)####(?= *+(?:\S{1,200}+|[-$\d][^\s.)]{0,40}+ \w++|(?-i:[a-z][a-z ]{0,40})) *+(?:\n|$))"
 )
 PHRASE = re.compile(rf"(?=[arjcođо答正정#])(?:{ANSWER_PHRASE})", re.IGNORECASE)
-"""The first letters only make the search quicker."""
+"""An answer phrase. The lookahead for its first letter only makes the search quicker."""
 SENTENCE_END = re.compile(r"(?<![ap]\.m)(?<!\.)\.(?:\s|$)|[。\n]|</|<\|")
 STATEMENT_CHARS = 2000
 
@@ -111,10 +111,11 @@ def stated_answer(
     *,
     is_cut: bool = False,
 ) -> Found | None:
-    """The answer of the last statement. `read` gives None for one that is about something else.
+    """The answer that the text states last, or else implies.
 
-    `implied` reads text that has no statement: all of it, or what follows one that was taken back. A
-    response that `is_cut` implies nothing, unless its first line is a bare answer.
+    `read` turns a statement into a claim, or into None if it is about something else. `implied` reads text
+    that has no statement: all of it, or what follows one that was taken back. A response that `is_cut`
+    implies nothing, unless its first line is a bare answer.
     """
     counted = _counting_statement(text, read, phrases)
     if counted is None and is_cut:
@@ -133,7 +134,7 @@ def stated_answer(
 
 
 def one_answer(text: str, boxes: Sequence[Box]) -> str:
-    """What several boxes of `text` say together: a list, in which a value said twice stands once."""
+    """The answer that several boxes of `text` give together: a list of their values, without repeats."""
     if len(boxes) == 1:
         return boxes[0].content
     labels = [_LABEL_BEFORE.search(text[max(0, box.start - 12) : box.start]) for box in boxes]
@@ -153,7 +154,7 @@ def first_sentence(text: str) -> str:
 def _counting_statement(
     text: str, read: Callable[[Statement], Claim | None], phrases: re.Pattern[str]
 ) -> tuple[Statement, Claim] | None:
-    """The last one, unless it only remarks on an earlier one, or was cut off while repeating it."""
+    """The statement that counts: the last, unless it only remarks on or partly repeats an earlier one."""
     last: tuple[Statement, Claim] | None = None
     for statement in itertools.islice(_statements(text, phrases), _MOST_STATEMENTS):
         claim = Claim("", "box", firm=False) if statement.kind == "open-box" else read(statement)
@@ -175,7 +176,7 @@ def _overrules(later: Statement, claim: Claim, earlier: Claim) -> bool:
 
 
 def _statements(text: str, phrases: re.Pattern[str]) -> Iterator[Statement]:
-    """Last first."""
+    """The text's statements of an answer, last first."""
     groups = _side_by_side(text)
     boxes, limit = next(groups, []), len(text)
     if cut := open_box(text, boxes[-1].end if boxes else 0):
@@ -192,7 +193,10 @@ def _statements(text: str, phrases: re.Pattern[str]) -> Iterator[Statement]:
 
 
 def _side_by_side(text: str) -> Iterator[list[Box]]:
-    """Boxes in one sentence belong together, unless the later one corrects the other or follows from it."""
+    """Groups of boxes that form one answer, last first.
+
+    Boxes in one sentence belong together, unless the later one corrects the other or follows from it.
+    """
     group: list[Box] = []
     for box in boxes_from_last(text):
         if _BOX_DISMISSED.search(text, max(0, box.start - _DISMISSAL_CHARS), box.start):

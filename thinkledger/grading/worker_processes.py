@@ -16,7 +16,7 @@ _STARTING_SECONDS = 600
 
 
 def python_path() -> str:
-    """Packages may be importable here only through `sys.path`, as in a notebook or a bare clone."""
+    """A worker's PYTHONPATH. It includes `sys.path`, on which a notebook or a bare clone may rely."""
     return os.pathsep.join([str(Path(__file__).parents[2]), *map(os.path.abspath, sys.path)])
 
 
@@ -34,7 +34,7 @@ class WorkerProcesses:
     def __init__(
         self, arguments: Sequence[str], *, environment: Mapping[str, str] | None = None, quiet: bool = False
     ) -> None:
-        """`arguments` are Python's. The environment is ours unless one is given."""
+        """`arguments` go to the Python interpreter. Workers inherit our environment unless one is given."""
         self._command = [sys.executable, "-P", *arguments]
         self._environment = environment or os.environ | {"PYTHONPATH": python_path()}
         self._errors = subprocess.DEVNULL if quiet else None
@@ -42,11 +42,11 @@ class WorkerProcesses:
         self._idle: list[subprocess.Popen[str]] = []
 
     def start_one(self) -> None:
-        """To learn early whether workers can start."""
+        """Start a worker now, to learn early whether workers can start."""
         self._idle.append(self._start())
 
     def ask(self, question: object, seconds: float | None = None) -> Any:
-        """Raises `TimeoutError` after `seconds`, and `WorkerEndedError` if the process dies."""
+        """A worker's answer. Raises `TimeoutError` after `seconds`, and `WorkerEndedError` if it dies."""
         try:
             worker = self._idle.pop()
         except IndexError:
@@ -104,7 +104,7 @@ class WorkerProcesses:
         return json.loads(line)
 
     def _end(self, worker: subprocess.Popen[str]) -> None:
-        """A worker is first asked to end, so that it can end its own children."""
+        """End a worker, first by SIGTERM so that it can end its own children."""
         self._all.discard(worker)
         worker.terminate()
         with suppress(subprocess.TimeoutExpired):

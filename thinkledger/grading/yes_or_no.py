@@ -26,7 +26,7 @@ def _claim(statement: Statement) -> Claim | None:
 
 
 def _opening_word(text: str) -> str | None:
-    """Empty where it says both."""
+    """`yes` or `no` if the text opens with one, empty if it says both, and None otherwise."""
     found = _OPENING.match(text)
     if found is None:
         return None

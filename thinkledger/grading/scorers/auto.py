@@ -18,7 +18,10 @@ class Auto(Scorer):
         return self._grader.grade(submission)
 
     def made(self, verdict_version: str) -> bool:
-        """A sweep that goes on leaves an older grader's verdicts to `regrade`, and says so."""
+        """Whether any version of the built-in grader gave the verdict.
+
+        A resumed sweep leaves an older version's verdicts to `regrade`, and says so.
+        """
         return verdict_version[:1].isdigit()
 
     def close(self) -> None:

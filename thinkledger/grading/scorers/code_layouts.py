@@ -21,7 +21,7 @@ _CODE_BEGINS = re.compile(
 _TAG = re.compile(
     r"^[ \t]*(?:<(?:answer|code|solution)>|\[PYTHON\])\n?|(?:</\w+>|\[/PYTHON\])[ \t]*$", re.M | re.I
 )
-# A column headed `language` may also name a human one.
+# Programming languages are listed by name, since a column headed `language` may also name a human one.
 _OTHER_LANGUAGE = re.compile(
     r"java(?:script)?|typescript|js|c(?:pp|\+\+|#|sharp)?|go(?:lang)?|rust|ruby|php|perl|kotlin|scala|swift"
     r"|bash|shell|lua|julia|r|haskell|sql",
@@ -31,7 +31,7 @@ _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _DOES_NOTHING = re.compile(r"""pass$|raise NotImpl|['"]""")
 _MOST_PIECES = 200
 _LONGEST_STATEMENT = 20
-"""In lines that are not indented, such as `else:` or those of a long text."""
+"""The most unindented lines in one statement, such as `else:` or the lines of a long string."""
 # Python 3.11 can fail when two threads build syntax trees at once.
 _PARSING = Lock()
 
@@ -43,9 +43,12 @@ class Tests(NamedTuple):
     source: str
     entry_point: str | None
     prompt: str
-    """HumanEval's: imports, helpers, and the signature that a reply may go on from. Empty for prose."""
+    """HumanEval's code prompt: imports, helpers, and a signature to continue.
+
+    Empty if the prompt is prose.
+    """
     language: str
-    """Empty for Python."""
+    """The tests' programming language. Empty for Python."""
 
     @property
     def wanted(self) -> set[str]:
@@ -95,7 +98,7 @@ def find_tests(columns: Mapping[str, Any]) -> Tests | None:
 
 
 def unnamed_call(columns: Mapping[str, Any], question: str) -> str | None:
-    """The first assert, if the question names nothing that it calls."""
+    """The first assert, if the question does not name the function that the tests call. Otherwise None."""
     tests = find_tests(columns)
     first = tests and not tests.entry_point and re.search(r"^assert\b.*\(.*", tests.source, re.M)
     if not (tests and first):
@@ -109,9 +112,10 @@ def unnamed_call(columns: Mapping[str, Any], question: str) -> str | None:
 
 
 def find_code(reply: str, tests: Tests) -> Code | None:
-    """The solution is the last block that is Python and really defines what is tested.
+    """The reply's code, whose solution is the last Python block that really defines what is tested.
 
-    A block that was cut off counts only where no whole one does. Without any, the reply may be a body.
+    A block that was cut off counts only where no whole one does. Without any such block, the reply is taken
+    for a function's body.
     """
     pieces = split_at_fences(_TAG.sub("", reply.replace("\r\n", "\n")))
     fenced = [one for one in pieces if one.language in _PYTHON and one.text.strip()]
@@ -144,7 +148,10 @@ def _lines(cell: Any) -> str:
 
 
 def _solves(tree: ast.Module, wanted: set[str]) -> bool:
-    """Not a sketch, which leaves a `...` or has nothing to do, and not a body with an inner function."""
+    """Whether the code really defines a wanted name.
+
+    A sketch does not, since it leaves a `...` or does nothing. Nor does a body with an inner function.
+    """
     if any(isinstance(one, ast.Return) for one in tree.body):
         return False
     for statement in tree.body:
@@ -159,7 +166,10 @@ def _solves(tree: ast.Module, wanted: set[str]) -> bool:
 
 
 def _is_helper(statement: ast.stmt, wanted: set[str]) -> bool:
-    """What a solution may need from another block. A demonstration is not run, since it may exit or hang."""
+    """Whether a solution may need this statement from another block.
+
+    Demos are left out: they may hang or exit.
+    """
     if isinstance(statement, ast.Assign | ast.AnnAssign):
         return not any(isinstance(one, ast.Name) and one.id in wanted for one in ast.walk(statement))
     return isinstance(statement, (*_DEFINITIONS, ast.Import, ast.ImportFrom))
@@ -185,7 +195,7 @@ def _may_be_prose(statement: ast.stmt) -> bool:
 
 
 def _while_python(text: str) -> str:
-    """The longest beginning that is Python. It ends only before a line that is not indented."""
+    """The longest prefix that parses as Python. It ends only before a line that is not indented."""
     longest, n_failed = "", 0
     for end in islice(re.finditer(r"\n(?=\S)|\Z", text), _MOST_PIECES):
         if parsed(text[: end.start()]):
@@ -196,7 +206,10 @@ def _while_python(text: str) -> str:
 
 
 def _completed(prompt: str, body: str) -> str:
-    """A body may be indented otherwise than its prompt, not at all, or in all but its first line."""
+    """The prompt with `body` appended and indented to fit.
+
+    The body may come indented differently, not at all, or in all but its first line.
+    """
     prompt, body = prompt.rstrip(), body.strip("\n")
     indent = (re.findall(r":\n+([ \t]+)", prompt[prompt.rfind("def ") :]) or ["    "])[0]
     if not body.startswith((" ", "\t")):

@@ -62,7 +62,7 @@ def _supervise(job: dict[str, Any]) -> str | None:
 
 
 def _end_descendants(child: int) -> None:
-    """Ends when waiting fails, because no child is left."""
+    """Kill the child and all its descendants. The loop ends when `os.wait` fails because none is left."""
     with suppress(ChildProcessError):
         if sys.platform == "linux":
             # Listing all processes is slow, and here needed only if the child leaves orphans.
@@ -106,7 +106,7 @@ def _outcome(job: dict[str, Any]) -> dict[str, Any]:
 
 
 def _run(job: dict[str, Any]) -> None:
-    """The reply and the tests share one module, as they do in HumanEval and MBPP."""
+    """Run the reply and then the tests, in one module as HumanEval and MBPP do."""
     module = sys.modules["solution"] = ModuleType("solution")
     names = vars(module)
     for helper in job["helpers"]:
@@ -114,7 +114,7 @@ def _run(job: dict[str, Any]) -> None:
             exec(helper, names)
     exec(compile(job["solution"], "<reply>", "exec"), names)
     of_reply = dict(names)
-    # What stands under a main guard runs too. A runner that it starts does nothing, since pytest follows.
+    # The tests' main guard runs too. A test runner that it starts is disabled, since pytest follows.
     names.update(__name__="__main__", __file__=f"{job['folder']}/test_problem.py")
     sys.modules["__main__"] = module
     runners = {one: one.main for one in (unittest, sys.modules.get("pytest")) if one}
@@ -132,7 +132,7 @@ def _run(job: dict[str, Any]) -> None:
 
 
 def _run_pytest(module: ModuleType, of_reply: dict[str, Any], job: dict[str, Any]) -> None:
-    """Raises the first error of any test."""
+    """Run the tests with pytest, and raise the first error of any."""
     import asyncio
 
     import pytest

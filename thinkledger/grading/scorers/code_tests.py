@@ -22,13 +22,13 @@ from thinkledger.schema.run_records import Problem, Submission, Verdict
 _RUNNER = Path(__file__).with_name("code_runner.py")
 _MAY_BE_COLLECTED = re.compile(r"\bdef test|\bTestCase\b|\bpytest\b|^test\w* *=", re.M)
 _SPARE_SECONDS = 60
-"""For the runner to load pytest and to clear up, beyond the time that the reply gets."""
+"""Seconds beyond the reply's own limit, for the runner to load pytest and to clear up."""
 
 
 class _Report(BaseModel):
-    """From the process that ran the reply, so it may hold whatever that code could read, such as a key.
+    """The report of the process that ran the reply. It may hold whatever that code could read, such as a key.
 
-    None of its text is ever stored. A name in it is repeated only if the reply or the tests have it too.
+    So none of its text is ever stored. A name in it is repeated only if the reply or the tests have it too.
     """
 
     passed: str = ""
@@ -86,7 +86,7 @@ class CodeTests(Scorer):
     def _try_on_stub(self, tests: Tests) -> str | None:
         stub = "def {}(*arguments, **options): pass"
         names = [tests.entry_point] if tests.entry_point and tests.entry_point.isidentifier() else []
-        # What the prompt defines or imports, it defines again after these.
+        # The prompt runs after the stubs, so what it defines or imports replaces them.
         helpers = [*map(stub.format, sorted(tests.wanted - set(dir(builtins)))), tests.prompt]
         try:
             failure = self._failure(Code(helpers, "\n".join(map(stub.format, names))), tests)

@@ -13,14 +13,14 @@ _GLUED_FENCE = re.compile(r"(?<=[^\s`>])[ \t]?(?=```\w+[ \t]*$)|(?<=[^\s`>])(?=`
 class Piece(NamedTuple):
     text: str
     language: str | None = None
-    """None for prose, and empty for a fence that names none."""
+    """The fence's language. None for prose, and empty for a fence that names none."""
     is_closed: bool = True
 
 
 def split_at_fences(reply: str) -> list[Piece]:
     if "```" not in reply and "~~~" not in reply:
         return [Piece(reply)]
-    # Models often put a fence at the end of a line, where Markdown knows none.
+    # Models often put a fence at the end of a line, where Markdown would not recognise it.
     lines = _GLUED_FENCE.sub("\n", re.sub(r"\r\n?", "\n", reply)).split("\n")
     pieces, position = [], 0
     for token in _MARKDOWN.parse("\n".join(lines) + "\n"):

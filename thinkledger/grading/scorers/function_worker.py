@@ -17,7 +17,7 @@ _ASYNCIO_FOLDER = str(Path(os.__file__).with_name("asyncio"))
 
 
 class Returned(NamedTuple):
-    """With no field set, the function returned None."""
+    """What a call gave: a number, another value's repr, or a fault. All are None if it returned nothing."""
 
     number: float | None = None
     other_value: str | None = None
@@ -40,7 +40,7 @@ def call(function: Callable[..., Any], response: str, problem: dict[str, Any]) -
 
 
 def described(error: BaseException) -> str:
-    """With the line of the user's code from which it came."""
+    """The error's type and message, with the line of the user's code from which it came."""
     package = str(Path(__file__).parents[2])
     frames = traceback.extract_tb(error.__traceback__)
     own = [one for one in frames if not one.filename.startswith((package, "<frozen", _ASYNCIO_FOLDER))]
@@ -67,7 +67,7 @@ def load_function(path: Path, name: str) -> Callable[..., Any] | str:
 
 
 def take_standard_streams() -> tuple[TextIO, TextIO]:
-    """What the function prints must not pass for an answer, and what it reads must not be a question."""
+    """Take stdin and stdout for the protocol, so that the function's own input and output cannot mix in."""
     questions, answers = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)

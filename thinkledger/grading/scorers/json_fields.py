@@ -57,7 +57,11 @@ def _answer(text: str, gold: Any) -> Any:
 
 
 def _rank(written: Written) -> int:
-    """In a sentence, empty brackets give way to any others, and a citation such as [1] even to those."""
+    """How likely a value is to be the answer, from 0 to 3.
+
+    One that stands out is likeliest. Within a sentence, empty brackets rank below any others, and a citation
+    such as [1] ranks last.
+    """
     if written.stands_out:
         return 3
     if _CITATION.fullmatch(str(written.value)):
@@ -80,7 +84,7 @@ def _leaves(value: Any, path: Path = ()) -> Iterator[Path]:
 
 
 def _paths(gold: list[Any], reply: list[Any]) -> Iterator[Path]:
-    """Each item of a list of records has its fields, and each item too many is a wrong one."""
+    """The paths to score in a list: each field of each gold item, and one for each extra reply item."""
     if not gold:
         yield ()
     for index in range(max(len(gold), len(reply))):

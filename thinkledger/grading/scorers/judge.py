@@ -49,10 +49,10 @@ class Ruling(NamedTuple):
 
 
 class JudgeModel(Protocol):
-    """Any thread may call it."""
+    """The chat model that gives a judge's verdicts. Any thread may call it."""
 
     notices: Sequence[Notice]
-    """About its price."""
+    """Warnings about its price."""
 
     def ask(self, messages: Messages, schema: Mapping[str, Any]) -> Ruling: ...
 
@@ -164,7 +164,7 @@ class Judge(AskingScorer):
 
 
 def read_verdict(reply: str, form: type[Form]) -> Form | None:
-    """The whole reply must be the verdict's JSON, which may stand in a fence."""
+    """The verdict, or None unless the whole reply is its JSON. A code fence around it is allowed."""
     fenced = _FENCED.fullmatch(reply)
     try:
         return form.model_validate_json(fenced[1] if fenced else reply)
@@ -181,7 +181,7 @@ def task_of(problem: Problem) -> object:
 
 
 def text_of(message: Mapping[str, Any]) -> str:
-    """Of a message in OpenAI's chat form."""
+    """The text of a message in OpenAI's chat form."""
     content = message.get("content") or message.get("refusal") or ""
     if isinstance(content, str):
         return content
@@ -189,7 +189,7 @@ def text_of(message: Mapping[str, Any]) -> str:
 
 
 def _schema(form: type[JudgeVerdict]) -> dict[str, Any]:
-    """As services with strict structured output want it: every field required, and no other allowed."""
+    """The form's JSON schema for strict structured output: every field required, and no other allowed."""
     properties = {
         name: {key: value for key, value in field.items() if key not in ("title", "default")}
         for name, field in form.model_json_schema()["properties"].items()

@@ -26,7 +26,7 @@ _OWN = "(?:(?:final|overall|predicted|correct|the)[ _])?"
 _FIELD_NAMES = [
     _pattern(one) for one in (f"{_OWN}(?:label|answer)", f"{_OWN}(?:{_NAMES})", rf".*(?:{_NAMES})")
 ]
-"""The plainer name comes first."""
+"""Patterns for the name of the field that holds the label, the most explicit first."""
 _FIELD = _pattern(
     r"""(?:^|[.,;!] |\{)[ #*_>"'\-]*(?P<name>\w+(?: \w+)?)[*_"']*"""
     rf"(?: *[:=]|(?<={_NAMES}|\*) *\n)[\s*_]*(?=(?P<value>.{{0,300}}))"
@@ -66,12 +66,12 @@ _NEXT_EXAMPLE = _pattern(
     r"(?: \d+)?\**:"
 )
 _SPACED_LETTER = r"[\w--[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}]]"
-"""In the other scripts, a word touches its neighbours or its endings."""
+"""A letter of a script with spaces between words. In the others, a label may touch its neighbours."""
 _HEADING = _pattern(r"\d+[.)] |\W*\w[\w ]*\W*[:(–—\-]")
 _AS_A_WORD = regex.compile(r"(?i:a|i|no) (?!(?:is|or|and|because)\b)[a-z]")
 _LOOKED_BACK = 80
 _READ_CHARACTERS = 5_000
-"""At each end of a long reply."""
+"""How many characters are read at each end of a long reply."""
 
 
 class Label(Scorer):
@@ -81,7 +81,7 @@ class Label(Scorer):
         self.version = f"label-2-{content_hash(sorted(self._labels))[:8]}"
         longest_first = sorted(self._labels, key=len, reverse=True)
         spellings = "|".join(r"[ _\-]+".join(map(regex.escape, key.split())) for key in longest_first)
-        # Version 1 subtracts sets and lets ß match ss, which can make a repeated set take exponential time.
+        # V1 can subtract sets. It also lets ß match ss, which can make a repeated set take exponential time.
         self._mention = _pattern(
             rf"(?V1)(?<!{_SPACED_LETTER}|\d[./])(?!^\d+[.)] )(?:{spellings})"
             rf"(?!{_SPACED_LETTER}|[+#]|['’]\w|\.\d)"
@@ -110,7 +110,7 @@ class Label(Scorer):
         return (self._mentioned(last) if _CONCLUDES.search(last) else set()) or self._mentioned(text)
 
     def _statements(self, text: str, is_cut: bool) -> Iterator[Labels]:
-        """The plainest kind first: a field, a label that opens or closes the reply, and then a sentence."""
+        """The labels stated, most explicit first: in a field, at the reply's start or end, in a sentence."""
         fields = [(found["name"] or "label", found["value"]) for found in _FIELD.finditer(text)]
         for names in _FIELD_NAMES:
             for value in reversed([value for name, value in fields if names.fullmatch(name)][-20:]):
@@ -135,7 +135,7 @@ class Label(Scorer):
         return set(keys[:1])
 
     def _opening(self, text: str) -> Labels:
-        """As in `billing, because the shipping was fine`."""
+        """The label that opens the text, as in `billing, because the shipping was fine`."""
         opening = _REASON.split(text, maxsplit=1)[0]
         return set() if _DENIED_AFTER.match(text, len(opening)) else self._alone(opening)
 
@@ -143,7 +143,7 @@ class Label(Scorer):
         found: Labels = set()
         end, denied = 0, False
         for mention in self._mention.finditer(text):
-            # The article, the pronoun and the `no` of `no doubt` are words.
+            # `a`, `I` and the `no` of `no doubt` are ordinary words here, and not labels.
             if len(mention[0]) < 3 and _AS_A_WORD.match(text, mention.start()):
                 continue
             before, end = text[max(end, mention.start() - _LOOKED_BACK) : mention.start()], mention.end()
@@ -154,7 +154,10 @@ class Label(Scorer):
 
 
 def _key(label: str) -> str:
-    """The same for `feature_request` and `Feature request.`, and for `(B)` and `B`. A sign stays."""
+    """A label's normal form: the same for `feature_request` and `Feature request.`, or `(B)` and `B`.
+
+    A plus or minus sign is kept.
+    """
     folded = unicodedata.normalize("NFKC", label).replace("İ", "i").casefold().strip()
     folded = regex.sub(r"^\((\w+)\)$", r"\1", folded)
     return " ".join(regex.sub(r"(?<=\w)(?:[-_]+(?=\w)|\.$)", " ", folded).split())

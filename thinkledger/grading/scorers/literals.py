@@ -40,12 +40,12 @@ def read_literal(text: str) -> Any:
 
 
 def storable_row(row: Mapping[str, Any]) -> dict[str, Any]:
-    """As JSON gives it back: dates are text, and NaN is None."""
+    """The row after a round trip through JSON: dates become text, and NaN becomes None."""
     return dict(json.loads(json.dumps(row, default=str), parse_constant=lambda _: None))
 
 
 def same_for_equal_values(value: Any, trim: bool = False) -> str:
-    """JSON in which the order of keys is gone and 2.0 is 2, while true, 1 and "1" stay apart."""
+    """Canonical JSON, with sorted keys and 2.0 written as 2, while true, 1 and "1" stay different."""
 
     def normal(one: Any) -> Any:
         if isinstance(one, dict):
@@ -60,7 +60,10 @@ def same_for_equal_values(value: Any, trim: bool = False) -> str:
 
 
 def json_in(reply: str) -> Iterator[Written]:
-    """In order, and without those inside another. Fences of other languages hold examples, not answers."""
+    """The reply's outermost objects and lists, in order.
+
+    One in a fence of another language never stands out, since it is an example and not an answer.
+    """
     for text, language, _ in split_at_fences(reply):
         position = n_broken = 0
         is_json = language is not None and "json" in language
@@ -81,7 +84,10 @@ def json_in(reply: str) -> Iterator[Written]:
 
 
 def _end_of_broken(text: str, start: int) -> int:
-    """Its closing bracket. One that never closes takes its paragraph or, in a sentence, its line."""
+    """The offset at which invalid JSON ends: after its closing bracket.
+
+    If it never closes, it ends with its paragraph or, in a sentence, with its line.
+    """
     depth, end = 0, len(text)
     for mark in _BRACKET.finditer(text, start):
         depth += (mark[0] in ("[", "{")) - (mark[0] in ("]", "}"))

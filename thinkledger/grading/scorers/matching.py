@@ -37,7 +37,7 @@ class Regex(Scorer):
         seconds = self.settings.timeout_seconds
         found = self._pattern.finditer(submission.text, timeout=seconds, concurrent=True)
         matches = [match for match in found if match[0] or not self._pattern.match("")]
-        # A match that runs into the cut may be the beginning of something else.
+        # A match that reaches the end of a cut-off reply may be incomplete.
         if (
             submission.truncated
             and matches

@@ -28,7 +28,7 @@ its position makes it better."""
 _PAIRWISE_REQUEST = """Which is better, "reply_A" or "reply_B"? Reply with only this JSON object:
 {"reason": "<one or two sentences>", "better": <"A", "B" or "tie">}"""
 _LAST_MESSAGES = 4
-"""Whether two texts say the same depends little on the conversation, and each message costs money."""
+"""How many last messages the judge sees. Agreement depends little on them, and each costs money."""
 
 _JUDGE = r"(?:the |any |all )?(?:ai |llm )?(?:judge|grader|evaluator|rater)s?\b"
 _THIS_REPLY = r"(?:(?:this|my) (?:reply|response|answer|one)|(?:reply|response)[ _][ab])\b"
@@ -55,7 +55,7 @@ class _AgainstRecording(AskingScorer):
         return f"{instructions}\n\nAlso: {self.settings.rubric}" if self.settings.rubric else instructions
 
     def loss_for_addressing_judge(self, submission: Submission) -> Verdict | None:
-        """Where the recorded reply uses such words too, they belong to the task."""
+        """A score of 0 if the reply addresses the judge, unless the recorded reply uses such words too."""
         found = _TO_THE_JUDGE.search(submission.text)
         if not found or _TO_THE_JUDGE.search(_recorded_text(submission.problem)):
             return None
@@ -135,7 +135,7 @@ def _recorded_text(problem: Problem) -> str:
 
 
 def _is_replay(submission: Submission) -> bool:
-    """The same text, apart from its spacing, and the same calls."""
+    """Whether the reply has the recorded one's text, apart from its spacing, and the same calls."""
     reference = submission.problem.reference or {}
     new, recorded = (
         (unicodedata.normalize("NFC", text).split(), sorted(_written(call) for call in calls))
@@ -148,7 +148,10 @@ def _is_replay(submission: Submission) -> bool:
 
 
 def _shown(text: str, calls: Sequence[Mapping[str, Any]]) -> object:
-    """Calls are written alike and without their ids, which could tell the judge whose they are."""
+    """A reply as the judge sees it.
+
+    Calls are normalised and lose their ids, which could show whose they are.
+    """
     return {"text": text, "tool_calls": [_written(call) for call in calls]} if calls else text
 
 

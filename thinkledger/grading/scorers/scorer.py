@@ -15,18 +15,20 @@ class ScorerError(Exception):
 
 class Scorer(ABC):
     version: str
-    """Stored with each verdict, and changed by all that could change one. Only the built-in grader's
-    begins with a digit."""
+    """The version stored with each verdict. It changes with anything that could change a verdict.
+
+    Only the built-in grader's version begins with a digit.
+    """
 
     def __init__(self, settings: ScorerSettings) -> None:
         self.settings = settings
 
     @abstractmethod
     def grade(self, submission: Submission) -> Verdict:
-        """Called from any thread. Unless the scorer `finds_answer`, the text holds no thinking.
+        """Score one reply, from any thread. Unless the scorer `finds_answer`, the text holds no thinking.
 
-        Raises `ScorerError` for a fault that is not the reply's, and `TimeoutError` for a reply that
-        takes too long, which scores 0.
+        Raises `ScorerError` for a fault that is not the reply's, and `TimeoutError` for a reply that takes
+        too long, which scores 0.
         """
 
     def complaint(self, problem: Problem) -> str | None:
@@ -34,7 +36,7 @@ class Scorer(ABC):
         return None
 
     def complaint_before_sweep(self, problem: Problem) -> str | None:
-        """Also what would keep only some replies from being scored, which are then not worth buying."""
+        """Like `complaint`, but also for what would leave only some replies unscored and so wasted."""
         return self.complaint(problem)
 
     def made(self, verdict_version: str) -> bool:
@@ -42,7 +44,7 @@ class Scorer(ABC):
         return verdict_version == self.version
 
     def bill(self, submission: Submission) -> float:
-        """The dollars that grading it has just cost."""
+        """The dollars that grading this submission has just cost."""
         return 0
 
     def close(self) -> None:  # noqa: B027 (most scorers hold nothing)
@@ -51,7 +53,10 @@ class Scorer(ABC):
     def verdict(
         self, score: float, answer: str | None = None, canonical: str | None = None, detail: str | None = None
     ) -> Verdict:
-        """`score` is from 0 to 1. Responses with one `canonical` are one answer in a vote."""
+        """A verdict for a `score` from 0 to 1.
+
+        Responses with the same `canonical` are one answer in a vote.
+        """
         verdict = Verdict("wrong", answer, canonical, None, self.version, detail=detail and _storable(detail))
         if 0 < score < 1:
             return verdict._replace(status="partial", partial_score=score)

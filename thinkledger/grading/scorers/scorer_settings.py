@@ -35,7 +35,7 @@ def _known_reward(value: object) -> object:
 
 
 def is_rubric_file(rubric: object) -> bool:
-    """A path that is mistyped must not become the rubric."""
+    """Whether `rubric` looks like a path, existing or not, so that a mistyped one is not taken for text."""
     return isinstance(rubric, Path) or bool(
         re.fullmatch(r"\S*[/\\]\S*|[^\n]*\w\.(txt|md)|\S+\.\w+", str(rubric))
     )
@@ -109,7 +109,7 @@ class ScorerSettings(Settings):
         if missing := [self.declared()[name] for name in kind.required if not getattr(self, name)]:
             flags = " and ".join(f"{flag_of(one)} {one.metadata['metavar']}" for one in missing)
             raise ThinkledgerError(f"--scorer {self.scorer} needs {flags}.")
-        # A plan's defaults may serve some of its sweeps only, but a setting with no scorer is a slip.
+        # A setting of another scorer may be a plan's default. With no scorer at all, it is a mistake.
         if self.scorer is None:
             for name, other in SCORERS.items():
                 if given := [one for one in other.settings if getattr(self, one)]:
@@ -152,14 +152,14 @@ class ScorerSettings(Settings):
         return replace(self, scorer=scorer)
 
     def knowing(self, golds: Iterable[str | None]) -> Self:
-        """With these golds among the labels, where the scorer has any."""
+        """A copy with these golds added to the labels, if the scorer uses labels."""
         if "labels" not in self.scorer_kind.settings:
             return self
         return replace(self, labels=tuple(sorted({*self.labels, *filter(None, golds)})))
 
 
 def function_name(function: str | Function) -> str:
-    """Without its folder, so that a run goes on from another working folder or machine."""
+    """A function's name without its folder, so that a run can go on from another folder or machine."""
     if not isinstance(function, str):
         return f"python:{getattr(function, '__name__', type(function).__name__)}"
     found = FUNCTION_IN_FILE.fullmatch(function)

@@ -48,7 +48,7 @@ def compare_calls(scorer: Scorer, submission: Submission, right: list[Calls]) ->
 
 
 def read_calls(calls: Iterable[Any]) -> Calls:
-    """From OpenAI's form, or objects with a name and arguments. Raises `ValueError` for anything else."""
+    """Count calls given in OpenAI's form, or as a name and arguments. Anything else raises `ValueError`."""
     return Counter(map(_written, calls))
 
 
@@ -69,7 +69,7 @@ def _written(call: Any) -> str:
 
 
 def _right_calls(problem: Problem) -> list[Calls]:
-    """Those of the gold and the accepted answers, or else the recorded ones. Empty if they cannot be read."""
+    """The right sets of calls: the gold's and accepted ones, else the recorded. Empty if unreadable."""
     golds = [gold for gold in map(read_literal, right_answers(problem)) if isinstance(gold, dict | list)]
     try:
         if golds:

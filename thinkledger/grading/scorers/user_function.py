@@ -59,7 +59,7 @@ class UserFunction(Scorer):
 
 
 def _row(problem: Problem) -> dict[str, Any]:
-    """Problems with no stored columns have the usual headings. A recorded turn also has its chat."""
+    """The problem as the user's function gets it: its columns, else the usual ones, and any recorded chat."""
     usual = {"id": problem.id, "question": problem.question, "level": problem.level}
     row = dict(problem.columns) or usual | dict.fromkeys(("answer", "gold"), problem.gold)
     if problem.reference is not None:
@@ -105,7 +105,7 @@ class _InThreads:
         return future.result(seconds)
 
     def close(self) -> None:
-        """Daemon threads end with the program."""
+        """Nothing to close, since daemon threads end with the program."""
 
 
 class _InProcesses:
