@@ -19,7 +19,10 @@ _USED = ("prompt_tokens", "spliced_tokens", "cached_tokens", "usd", "steps")
 def settled_options(
     attempts: RunAttempts, samples: Samples, rates: Rates, deadline_seconds: float | None, seed: int
 ) -> Iterator[tuple[Option, Floats]]:
-    """Each with its (problems,) shares. The costs are those of the very setting that would be deployed."""
+    """The settled-vote options, each with its (problems,) held-out scores from 0 to 1.
+
+    The costs are those of the very setting that would be deployed.
+    """
     if (outcomes := samples.outcomes) is None:
         return
     for vote in tuned_votes(attempts, samples, seed):

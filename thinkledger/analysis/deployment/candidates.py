@@ -51,7 +51,10 @@ def gather_candidates(
     seed: int = 0,
     book: RateBook | None = None,
 ) -> Candidates:
-    """`points` come from `benchmark_points`. Runs and published points are never ranked together."""
+    """The ranked options for `points`, which come from `benchmark_points`.
+
+    If any point is from a run, only runs are used: they are never ranked together with published points.
+    """
     name, book = points[0].benchmark, book or RateBook(ledger)
     if any(point.run_id is not None for point in points):
         found = _from_runs(ledger, points, book, deadline_seconds, seed)
@@ -105,7 +108,10 @@ def _from_runs(
 
 
 def _runs_without_scores(ledger: Ledger, benchmark: str, run_ids: list[int]) -> list[str]:
-    """They have no points to be found by. Where a filter leaves other runs out, it leaves these out too."""
+    """The names of the benchmark's runs that have no scores yet, and so no points to be found by.
+
+    It is empty if a filter has left other runs out, since that leaves these out too.
+    """
     others = {
         run.id: run.name for run in list_runs(ledger) if run.benchmark == benchmark and run.id not in run_ids
     }

@@ -20,31 +20,34 @@ from thinkledger.schema.vocabulary import label_order
 RungName = Literal["best", "value", "cheap"]
 
 NEGLIGIBLE_POINTS = 0.05
-"""A gain too small to print is not worth paying for."""
+"""The largest gain in points that is too small to print, and so not worth paying for."""
 DOUBLING_SHARE = 0.02
-"""Of the best score: what twice the cost must buy, to be good value."""
+"""The gain, as a share of the best score, that doubling the cost must buy to be good value."""
 CHEAP_SHARE = 0.8
-"""Of the best score: what the cheap rung keeps."""
+"""The share of the best score that the cheap rung keeps."""
 
 
 @dataclass(frozen=True)
 class Decision:
-    """Numbers are places in the list of options."""
+    """What was chosen, and among which options. Each option is given by its index in the list of options."""
 
     axis: Axis
     allowed: list[int]
     frontier: list[int]
-    """Both by rising cost."""
+    """The allowed options that no cheaper one matches. Like `allowed`, it is sorted by rising cost."""
     ladder: dict[RungName, int]
     choice: int | None
     goal: Goal = field(default_factory=Goal)
     ruling: Ruling | None = None
-    """Where a promise was asked for, and some option keeps the limits on cost."""
+    """The ruling on the promise. None unless one was asked for and some option fits the limits on cost."""
 
 
 def decide(candidates: Candidates, limits: Limits) -> Decision:
-    """The cheapest option that is promised or, failing that, the likeliest. Where no promise is asked for,
-    the best within the limits on cost; and without those, the cheapest that is expected near the best.
+    """Choose an option under the limits.
+
+    If a promise is asked for, it is the cheapest option that is promised. Failing that, it is the likeliest,
+    or none if even that one scored too little. With only limits on cost, it is the best within them. With
+    neither, it is the cheapest that is expected to score near the best.
     """
     options, board = candidates.options, candidates.board
     decision = replace(best_within(options, limits), goal=goal_of(candidates, limits))
@@ -78,14 +81,14 @@ def goal_of(candidates: Candidates, limits: Limits) -> Goal:
 
 
 def cost_axis(options: Sequence[Option]) -> Axis:
-    """Dollars, unless tokens are known for more of the models."""
+    """The cost to rank by: dollars, unless tokens are known for more of the models."""
     priced = {option.model for option in options if option.usd_per_1k is not None}
     counted = {option.model for option in options if option.mean_tokens is not None}
     return "usd" if priced and len(priced) >= len(counted) else "tokens"
 
 
 def by_cost(options: Sequence[Option], axis: Axis) -> list[int]:
-    """Cheapest first and, at one cost, best first.
+    """The options' indices, cheapest first and, at equal cost, best first.
 
     An unknown cost counts as the highest. Tokens, samples and effort stand in for it among such options.
     """
@@ -101,7 +104,10 @@ def by_cost(options: Sequence[Option], axis: Axis) -> list[int]:
 
 
 def ladder_of(options: Sequence[Option], frontier: Sequence[int], axis: Axis) -> dict[RungName, int]:
-    """`frontier` is by rising cost. A rung that coincides with a higher one is left out."""
+    """The best, good-value and cheap options on a `frontier` that is sorted by rising cost.
+
+    A rung that coincides with a higher one is left out.
+    """
     scores = {index: options[index].ranking_score for index in frontier}
     best = next(index for index in frontier if scores[index] >= scores[frontier[-1]] - NEGLIGIBLE_POINTS)
     steps = frontier[: frontier.index(best) + 1]
@@ -123,12 +129,12 @@ def ladder_of(options: Sequence[Option], frontier: Sequence[int], axis: Axis) ->
 
 
 def rule_arrays(candidates: Candidates) -> dict[str, Any]:
-    """All that `decide` reads, as JSON holds it. There is at least one option."""
+    """All that `decide` reads, as plain JSON data. `candidates` must have at least one option."""
     options, board = candidates.options, candidates.board
     assert board is not None
     errors = board.errors
     if errors.shape[1] > len(errors):
-        # The distances between the rows are all that counts, and so many columns can hold them.
+        # Only the distances between rows matter, and QR keeps them with as many columns as there are rows.
         errors = np.linalg.qr(errors.T).R.T
     return {
         "model": [one.model for one in options],

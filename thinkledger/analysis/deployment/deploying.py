@@ -72,7 +72,7 @@ def shared_prompt(problems: Sequence[Problem]) -> SharedPrompt:
     for problem in problems:
         while tuple(opening) != problem.messages[:-1][: len(opening)]:
             opening.pop()
-    # What the turns of a single conversation share is that conversation, and no examples.
+    # If all problems are turns of one conversation, their shared messages are not few-shot examples.
     has_examples = len({problem.group or problem.id for problem in problems}) > 1
     endings = ("system", "developer", "assistant") if has_examples else ("system", "developer")
     while opening and (opening[-1]["role"] not in endings or opening[-1].get("tool_calls")):
@@ -108,7 +108,7 @@ def sample_request(candidate: Candidate) -> Fields | None:
 
 
 def _makers_spec(model: str) -> EngineSpec:
-    """A log does not say which API was asked, so its settings get the names that the model's maker uses."""
+    """A spec for the API of the model's maker, whose field names are used since a log names no API."""
     kind, base_url = maker_spec(model.rpartition("/")[2].casefold().replace(" ", "-")) or ("chat", None)
     if kind == "responses":
         return EngineSpec(model, "chat", options={"provider": "openai"})
@@ -116,7 +116,7 @@ def _makers_spec(model: str) -> EngineSpec:
 
 
 def _budget_as_logged(candidate: Candidate, spec: EngineSpec) -> Fields | None:
-    """The one field for the budget that a log or a source states, and none that it does not show."""
+    """The request field for the budget that a log or a source states, and no more. None if it is unknown."""
     option, provider = candidate.option, provider_of(spec)
     if option.budget is None or option.budget == NATURAL:
         return {}
@@ -166,7 +166,7 @@ def _app_fields(run: Run, budget: Budget, api: str | None = None) -> Fields | No
 
 
 def needs(candidate: Candidate, figures: bool = True) -> Iterator[str]:
-    """What the score rests on that one request does not do, each to follow `The score needs`."""
+    """What the score needs beyond one plain request, in phrases that can follow `The score needs`."""
     option = candidate.option
     if _forces_answers(candidate):
         plain = plain_cap_score(candidate) if figures else None
@@ -183,7 +183,7 @@ def needs(candidate: Candidate, figures: bool = True) -> Iterator[str]:
 
 
 def plain_cap_score(candidate: Candidate) -> float | None:
-    """Of one sample that is cut at the budget and not asked for its answer, where the run shows that."""
+    """The percent that one sample scores if cut at the budget with no forced answer. None if unknown."""
     measurement = candidate.measurement
     if not measurement or not (outcomes := measurement.samples.outcomes) or isinstance(outcomes.budget, str):
         return None
@@ -200,7 +200,7 @@ def plain_cap_score(candidate: Candidate) -> float | None:
 
 
 def server_settings(candidate: Candidate) -> dict[str, str]:
-    """For a model whose tokens a sweep cut itself: how vLLM and llama.cpp cut them at the same place."""
+    """The vLLM and llama.cpp settings that cut a reply where the sweep did. Empty if there are none."""
     option, measurement = candidate.option, candidate.measurement
     method = METHODS.get(option.method or "")
     if not (measurement and method and "share" in (settings := measurement.attempts.run.settings)):
@@ -224,7 +224,7 @@ def _splices(measurement: Measurement) -> bool:
 
 
 def _forces_answers(candidate: Candidate) -> bool:
-    """By its method or, in an imported run, by scoring more at a cut than a plain cap would."""
+    """Whether an answer is forced at the cut: by the method, or in an import that beats a plain cap."""
     measurement = candidate.measurement
     if not measurement or not (outcomes := measurement.samples.outcomes) or isinstance(outcomes.budget, str):
         return False

@@ -37,7 +37,7 @@ from thinkledger.schema.notices import Notice
 from thinkledger.schema.policy_records import Trigger
 
 _LEAST_COVERAGE = 0.95
-"""Of the best option's problems: what an option must have been tried on, to be a step."""
+"""The share of the best option's problems that an option must have been tried on to be a step."""
 _NEEDS = {
     "confidence": "each answer's confidence, measured as in these runs",
     "verifier": "your own check of each answer",
@@ -53,10 +53,11 @@ class _Steps(NamedTuple):
 
 
 def escalation_of(candidates: Candidates, limits: Limits, trigger: Trigger, seed: int = 0) -> Recommendation:
-    """The limits on cost hold for the steps together, so a step that few queries reach may exceed them alone.
+    """Recommend steps that try cheap options first, and are promised to score near a single option.
 
-    The promise is against the setting in `limits`. Without one, it is against the best option of all if its
-    steps fit, and else against the best that fits.
+    That option is the setting in `limits.against`. Without one, it is the best option of all if its steps
+    fit, and else the best that fits. The limits on cost hold for the steps together, so a step that few
+    queries reach may exceed them alone.
     """
     within = DEFAULT_WITHIN_POINTS if limits.within is None else limits.within
     limits = replace(limits, within=within)
@@ -98,7 +99,7 @@ def escalation_of(candidates: Candidates, limits: Limits, trigger: Trigger, seed
 
 
 def _alone(candidates: Candidates, limits: Limits, option: int, seed: int) -> Recommendation:
-    """The option that the steps must keep up with, which keeps up with itself, unless it breaks a limit."""
+    """Recommend the option that the steps are compared with, on its own, unless it breaks a limit."""
     if not candidates.options[option].fits(limits):
         return recommendation_of(candidates, limits, seed)
     decision = replace(
@@ -121,7 +122,7 @@ def _promised_steps(
     if not (best.measurement and best.measurement.samples.outcomes):
         return None
     members = _first_steps([candidates.members[index] for index in decision.allowed], best, trigger, axis)
-    # Every attempt without a score might be one more loss, so each comes off the margin.
+    # Every attempt without a score might be one more loss, so each is subtracted from the margin.
     members = [one for one in members if one.option.missing_percent <= within / 4]
     margin = (
         within - best.option.missing_percent - sum(sorted(one.option.missing_percent for one in members)[-2:])
@@ -175,7 +176,7 @@ def _has_confidence(outcomes: Outcomes | None) -> bool:
 def _first_steps(
     allowed: Sequence[Candidate], best: Candidate, trigger: Trigger, axis: Axis
 ) -> list[Candidate]:
-    """Single samples that cost less than the best. No score is read, so none is picked for its luck."""
+    """The one-sample options that cost less than the best. Scores are ignored, so luck picks none."""
     problems, ceiling = _tried(best), best.option.cost(axis) or 0
     return [
         one
@@ -207,7 +208,7 @@ def _tried(candidate: Candidate) -> Bools:
 def _stage(candidate: Candidate, shared: Bools, axis: Axis) -> Stage:
     option, (measurement, outcomes) = candidate.option, _measured(candidate)
     each = attempt_costs(candidate, outcomes, axis)
-    # In proportion to one sample's, so that a vote's mean is its own.
+    # Each problem's cost relative to the mean, taken from single samples, so that a vote keeps its own mean.
     weights = outcomes.per_problem(each) / mean if (mean := outcomes.mean(each)) else np.ones(len(each))
     rows = np.zeros(len(shared), np.int64)
     rows[measurement.columns] = np.arange(len(each))
@@ -222,7 +223,7 @@ def _stage(candidate: Candidate, shared: Bools, axis: Axis) -> Stage:
 def _as_option(
     chain: Chain, members: Sequence[Candidate], shared: Bools, seen: Estimate, best: Option
 ) -> Option:
-    """The steps together, under the last one's name, and scored by their gap to the best."""
+    """The whole chain as one option, named after its last step and scored by its gap to the best."""
     steps = [members[index] for index in chain.stages]
     own = Chain(tuple(range(len(steps))), chain.thresholds)
     costs: dict[str, Any] = {}

@@ -33,7 +33,7 @@ from thinkledger.schema.vocabulary import Grade
 @dataclass(frozen=True, kw_only=True)
 class FrontierRow(Option):
     axis: Axis
-    """The cost on which no other option is both as cheap and better."""
+    """The cost whose frontier this row is on: no other option is both as cheap in it and better."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class PriceOnlyRow:
     model: str
     score: float
     usd: float
-    """For the tier's whole evaluation, as `cost` gives it."""
+    """The dollars for the tier's whole evaluation, as `cost` gives them."""
     usd_per_million_output_tokens: float | None
     price_as_of: date
     on_frontier: bool
@@ -59,7 +59,7 @@ class Frontier:
     evidence: Evidence
     n_options: int
     rows: Sequence[FrontierRow]
-    """By axis, then by rising cost."""
+    """The options on each frontier, sorted by axis and then by rising cost."""
     price_only: Sequence[PriceOnlyRow]
     assumptions: Sequence[str]
     warnings: Sequence[Notice]
@@ -69,7 +69,7 @@ class Frontier:
 
 
 def find_frontier(ledger: Ledger, *, axes: Sequence[Axis] = (), seed: int = 0, **filters: Any) -> Frontier:
-    """Without `axes`: on every axis that has figures, and by price alone."""
+    """The frontiers on `axes`. Without any, those on every axis with figures, and the price-only one."""
     points = benchmark_points(ledger, **filters)
     candidates = gather_candidates(ledger, points, seed=seed)
     return frontier_of(candidates, points, RateBook(ledger), axes)

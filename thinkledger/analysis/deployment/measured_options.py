@@ -36,7 +36,7 @@ from thinkledger.schema.vocabulary import Budget
 def measured_candidates(
     runs: Sequence[RunAttempts], book: RateBook, deadline_seconds: float | None = None, seed: int = 0
 ) -> Candidates:
-    """Not yet `ranked`. The runs are on one benchmark."""
+    """The options of runs on one benchmark, not yet `ranked`."""
     problems, places, notices = group_runs(runs)
     sets = [
         ProblemSet(number, own, group_numbers([one.group for one in own]))
@@ -85,7 +85,11 @@ def _n_groups(attempts: RunAttempts, samples: Samples) -> int | None:
 
 
 def _at_one_cost(members: Sequence[Candidate], budgets: Sequence[Budget]) -> list[Candidate]:
-    """Efforts that a service treats alike differ in cost only by chance, which must not pass for a saving."""
+    """The members, with those at `budgets` given their mean costs.
+
+    The service treats these efforts alike, so they differ in cost only by chance, which must not pass for a
+    saving.
+    """
     pooled = list(members)
     places = [place for place, one in enumerate(members) if one.option.budget in budgets]
     for same in grouped(
@@ -103,7 +107,7 @@ def _at_one_cost(members: Sequence[Candidate], budgets: Sequence[Budget]) -> lis
 def _options(
     attempts: RunAttempts, settings: Sequence[Setting], rates: Rates, deadline: float | None, seed: int
 ) -> Iterator[tuple[Option, Floats]]:
-    """Those of one budget, each with its (problems,) shares."""
+    """The options at one budget, each with its (problems,) scores from 0 to 1."""
     samples = settings[0].samples
     for setting in settings:
         point = sampled_point(attempts, samples, setting.selection, setting.k, setting.shares, seed)

@@ -39,7 +39,7 @@ _RULES = {
 
 @dataclass(frozen=True, kw_only=True)
 class Option:
-    """Costs are means for one query, all its samples together; None is not known."""
+    """One way to deploy a model. Costs are means per query, all samples together; None means unknown."""
 
     model: str
     budget: Budget | None
@@ -52,7 +52,7 @@ class Option:
     setting: str | None = None
     """Its name for --against and `compare`. An option of several measured samples has none."""
     score: float
-    """What it scored, on its own problems."""
+    """The observed score in percent, on the problems that it ran."""
     low: float | None
     high: float | None
     mean_tokens: float | None
@@ -60,14 +60,14 @@ class Option:
     seconds: float | None
     flops: float | None
     deadline_chance: float | None = None
-    """In percent, where a deadline was given."""
+    """The percent of queries that meet the deadline, if one was given."""
     assumed_cost: bool = False
     """The dollars rest on a scenario, because the source gives no token count."""
     observed: tuple[Axis, ...] = ()
     """Dollars or seconds that were recorded with the attempts, and follow from no price or profile."""
     tier: str | None = None
     measured_tier: str | None = None
-    """The service tier that the dollars are for, and the one that the run's replies name."""
+    """The service tier that the run's replies name. `tier` is the one that the dollars are for."""
     measure: str = "accuracy"
     """What the score is: accuracy or, against recorded replies, agreement or a win rate."""
     evidence: Evidence
@@ -77,23 +77,23 @@ class Option:
     grade: Grade = "A1"
     n_problems: int | None
     n_groups: int | None = None
-    """Where its problems come in groups, such as conversations."""
+    """The number of groups that its problems come in, such as conversations. None without groups."""
     expected_score: float
-    """Less what luck adds to an option that is picked. No limit changes it."""
+    """The score less what luck adds to an option that is picked. It does not depend on the limits."""
     ranking_score: float
     """`score`, unless it lacks some of the others' problems: then a cautious estimate for all of them."""
     missing_percent: float = 0
-    """Of its attempts: those that are unscored or unfinished, which count against a promise."""
+    """The percent of its attempts that are unscored or unfinished. They count against a promise."""
     own_score: float | None = None
-    """`score` again where it lacks some of the others' problems, and else None."""
+    """`score` if it ran on fewer problems than the others, and None otherwise."""
     on_time_seconds: float | None = None
-    """The least deadline that it fits."""
+    """The shortest deadline that it fits, in seconds."""
     mean_reward_calls: float | None = None
-    """Of a search: how often a query asks the user's reward model."""
+    """For a search, the mean number of calls of the user's reward model per query."""
     ranked_by: Ranker | None = None
     stop_confidence: float | None = None
     mean_samples: float | None = None
-    """With `stop_confidence`, of a settled vote, whose `k` is the most samples that it draws."""
+    """The mean number of samples that a settled vote draws. Its `k` is the most that it draws."""
 
     @property
     def named(self) -> NamedSetting:
@@ -108,7 +108,7 @@ class Option:
         return self.on_time_seconds if COSTS[axis].is_deadline else self.cost(axis)
 
     def fits(self, limits: Limits) -> bool:
-        """An option whose cost is not known is not known to fit."""
+        """Whether it keeps all the limits on cost and is not excluded. An unknown cost does not fit."""
         return self.model not in limits.without and all(
             (cost := self.limited_cost(axis)) is not None and cost <= limit * (1 + 1e-9)
             for axis, limit in limits.costs.items()
@@ -155,11 +155,11 @@ class Measurement:
     samples: Samples
     problem_set: ProblemSet
     shares: Floats
-    """(the set's problems,); NaN where it has no score."""
+    """(problems of the set,): its score on each, from 0 to 1. NaN where it has none."""
     missing: Floats
     """(the set's problems,): the share of attempts that are unscored or unfinished."""
     columns: Ints
-    """The places of the run's own problems in the set."""
+    """The indices of the run's own problems in the set."""
 
 
 @dataclass(frozen=True)
@@ -167,12 +167,12 @@ class Candidate:
     option: Option
     rates: Rates
     warnings: tuple[Notice, ...] = ()
-    """To be said if this one is chosen."""
+    """Warnings to show if this one is chosen."""
     measurement: Measurement | None = None
 
     @property
     def is_setting(self) -> bool:
-        """`MODEL@BUDGET` names one sample, unless a source published only the score of several."""
+        """Whether `MODEL@BUDGET` can name it: it is one sample, or a published score of any number."""
         return self.option.k == 1 or self.measurement is None
 
 
@@ -185,14 +185,14 @@ class Candidates:
     unscored: Sequence[str] = ()
     """The settings that were begun and have no score at all, so that they are no options yet."""
     board: Scoreboard | None = None
-    """Of the members, if there are any."""
+    """The members' scoreboard. None until they are `ranked`, or if there are none."""
 
     @property
     def options(self) -> list[Option]:
         return [one.option for one in self.members]
 
     def on_equal_terms(self, point: Point) -> Point:
-        """One that saw fewer problems, as in a race, gets the score that its option is ranked by."""
+        """The point with its option's `ranking_score`, if that ran on fewer problems, as in a race."""
         setting = (point.source_id, point.budget or point.budget_label, samples_of(point))
         for option in self.options:
             same_rule = option.k == 1 or (option.selection == point.selection and not option.stop_confidence)
@@ -204,14 +204,14 @@ class Candidates:
 
 
 def leaves_answer_out(point: Point) -> bool:
-    """Only a budget on thinking is known, which says nothing of the tokens that a query generates."""
+    """Whether only a thinking budget is known, which leaves a query's total tokens unknown."""
     return point.budget_scope == "thinking" and point.mean_tokens is None
 
 
 def option_of(
     point: Point, rates: Rates, deadline_seconds: float | None, attempts: Outcomes | None = None
 ) -> Option:
-    """`attempts` are those behind a point that was just computed from a run."""
+    """The option for a point. Pass `attempts` if the point was just computed from them."""
     workload = workload_of(point)
     if leaves_answer_out(point):
         workload = replace(workload, output_tokens=None)
@@ -252,14 +252,17 @@ def option_of(
 
 
 def recorded_costs(rates: Rates, outcomes: Outcomes, axis: Axis) -> Floats:
-    """(problems, samples) in an option's unit; NaN where an attempt has no such cost of its own."""
+    """(problems, samples): each attempt's own cost, in an option's unit. NaN where it has none."""
     if axis == "usd":
         return 1000 * rates.attempt_usd(outcomes)
     return getattr(outcomes, axis, np.full(outcomes.score.shape, np.nan))
 
 
 def attempt_costs(candidate: Candidate, outcomes: Outcomes, axis: Axis) -> Floats:
-    """(problems, samples) in the option's unit. A cost that no attempt has of its own follows the tokens."""
+    """(problems, samples): each attempt's cost, in the option's unit.
+
+    If unrecorded, it follows the tokens.
+    """
     option, tokens = candidate.option, tokens_or_cap(outcomes)
     own = tokens if axis == "tokens" else recorded_costs(candidate.rates, outcomes, axis)
     if outcomes.mean(own) is not None or not option.mean_tokens:
@@ -282,7 +285,7 @@ def axis_assumptions(members: Sequence[Candidate], axis: Axis) -> list[str]:
 
 
 def price_warnings_of(members: Sequence[Candidate]) -> list[Notice]:
-    """Of the prices behind the members' dollars. The members are all measured, or all published."""
+    """Warnings about the prices behind the members' dollars. They must be all measured or all published."""
     priced = [
         one for one in members if one.option.usd_per_1k is not None and "usd" not in one.option.observed
     ]

@@ -27,7 +27,7 @@ ALIKE = "The options are alike, and no practical number of problems would settle
 class Promise:
     made: bool
     chance: float | None
-    """In percent: the highest confidence at which it would be made. None where no error is known."""
+    """The highest confidence, in percent, at which it would be made. None where no error is known."""
     within: float | None
     against: str | None
     """The setting from which `within` counts. None where it counts from the best."""
@@ -38,24 +38,24 @@ class Promise:
     baseline: Option | None = None
     """The option that `against` names."""
     keep: bool = False
-    """The choice is that option: nothing cheaper could be promised."""
+    """Whether the choice is the baseline itself, because nothing cheaper could be promised."""
     saving_percent: float | None = None
-    """Of that option's cost."""
+    """The percent of the baseline's cost that the choice saves."""
     likeliest: Option | None = None
-    """The likeliest option that is not promised: of all where no promise is made, and else of the cheaper."""
+    """The likeliest option that is not promised. If a promise is made, only cheaper options count."""
     likeliest_chance: float | None = None
 
 
 @dataclass(frozen=True)
 class MoreProblems:
-    """What would settle an open question, four times in five, if the scores are as they now seem."""
+    """The problems that would settle an open question 80% of the time, if the scores are as they now seem."""
 
     question: str
     n_problems: int
-    """Beyond those at hand."""
+    """How many problems are needed beyond those at hand."""
     usd: float | None
     tokens: float | None
-    """With `usd`, for measuring them on the options in question."""
+    """The tokens to measure them on the options in question. `usd` is the same in dollars."""
 
 
 @dataclass(frozen=True)
@@ -114,7 +114,7 @@ def open_claim(candidates: Candidates, decision: Decision, claim: Claim, words: 
             question, "Published scores cannot settle it: measure the options on your problems."
         )
     needed = needed_z(goal.confidence, claim.n_tests)
-    # Each part of the claim that is not shown, as its z and the option that it is about.
+    # Collect each part of the claim as its z and the option that it is about, then keep the unproven ones.
     parts = []
     if goal.min_score is not None:
         parts.append((float(reach_z(board, [claim.option], goal.min_score)[0]), claim.option))
@@ -135,7 +135,7 @@ def open_claim(candidates: Candidates, decision: Decision, claim: Claim, words: 
         return OpenQuestion(question, remedy)
     if any(z < -needed for z, _ in parts):
         return None
-    # A part that now seems false is settled by showing that it is.
+    # If a part now seems false, the question is settled by showing that it is false.
     parts = [min(parts)] if min(parts)[0] < 0 else parts
     wanted = [
         _problems_wanted(abs(z), needed, own, members[index], min(board.units[[claim.option, index]]))
@@ -191,7 +191,7 @@ def _roughly(count: float) -> float:
 
 
 def _measuring_cost(measured: Sequence[Candidate], axis: Axis, n_problems: int) -> float | None:
-    """To bring each option to `n_problems`. Options of one run and budget share their samples."""
+    """The cost of measuring each option up to `n_problems`. Options of one run and budget share samples."""
     by_setting = {}
     for one in measured:
         option = one.option

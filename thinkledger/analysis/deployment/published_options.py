@@ -18,7 +18,7 @@ _ASSUMED_TIER = next(tier for tier in TIERS if tier.name == "medium")
 
 
 def usable_points(points: Sequence[Point]) -> tuple[list[Point], list[Notice]]:
-    """Those that say what a deployment would score on the whole benchmark, and what was left out."""
+    """The points that say what a deployment would score on the whole benchmark, and warnings on the rest."""
     repeats = restatements(point for point in usable_for("deployment", points) if not point.measured)
     objections = [
         "repeating another" if point.id in repeats else found and found.reason

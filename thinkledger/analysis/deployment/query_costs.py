@@ -1,4 +1,4 @@
-"""What single queries cost. A limit on the mean lets many of them pass it."""
+"""What single queries cost. Many of them can exceed a limit that their mean keeps."""
 
 import math
 
@@ -15,7 +15,7 @@ _QUANTILES = 200
 
 
 def over_limit_percent(candidate: Candidate, limits: Limits, seed: int) -> dict[Axis, float]:
-    """For each limit, the single queries that pass it. It takes attempts to tell."""
+    """For each limit, the percent of single queries that exceed it, where the data can tell."""
     option, found = candidate.option, dict[Axis, float]()
     for axis, limit in limits.costs.items():
         if COSTS[axis].is_deadline:
@@ -27,7 +27,7 @@ def over_limit_percent(candidate: Candidate, limits: Limits, seed: int) -> dict[
 
 
 def query_costs(candidate: Candidate, axis: Axis, seed: int = 0) -> Floats | None:
-    """Rising, in the option's unit: the cost of every query, or 200 evenly spaced quantiles of more."""
+    """The cost of each query in the option's unit, sorted; 200 evenly spaced quantiles if there are more."""
     option, outcomes = candidate.option, candidate.measurement and candidate.measurement.samples.outcomes
     if not outcomes:
         return None
@@ -57,7 +57,10 @@ def _settled_vote_costs(answers: Answers, most_samples: int, confidence: float, 
 
 
 def _whole_vote_costs(answers: Answers, k: int, seed: int) -> Floats:
-    """A problem's samples are shuffled into a ring, in which each begins one query of `k` neighbours."""
+    """The costs of simulated queries of `k` samples.
+
+    A problem's samples are shuffled into a ring, and every `k` neighbours in it make one query.
+    """
     (n_problems, width), n_samples = answers.present.shape, answers.present.sum(axis=1, keepdims=True)
     n_shuffles = math.ceil(_QUERIES / answers.present.size)
     keys = np.random.default_rng(seed).random((n_shuffles, n_problems, width))

@@ -24,7 +24,7 @@ from thinkledger.schema.wording import counted
 
 
 def ranked(candidates: Candidates, seed: int = 0) -> Candidates:
-    """With the scoreboard, and each option's figures that depend on the others, but on no limit."""
+    """The candidates with their scoreboard, and the scores that depend on other options but on no limit."""
     members = candidates.members
     if not members:
         return candidates
@@ -93,7 +93,7 @@ def _paired(
 def _unequal(
     members: Sequence[Candidate], measurements: Sequence[Measurement], board: Scoreboard
 ) -> Iterator[Notice]:
-    """The example is the short option that looks best, beside the best of those with every problem."""
+    """A warning if some options ran on fewer problems. Its example is the best of each kind."""
     if not board.is_short.any():
         return
     scores = np.array([one.option.score for one in members])

@@ -38,7 +38,7 @@ def headline(option: Option, promise: Promise | None, axis: Axis, question: Open
 
 
 def claim_words(promise: Promise) -> str:
-    """To follow an option's name, as in `loses at most 2 points against the best`."""
+    """The promise in words that follow an option's name, as in `loses at most 2 points against the best`."""
     parts = []
     if promise.min_score is not None:
         parts.append(f"reaches {promise.min_score:g}%")
@@ -59,7 +59,7 @@ def saving_words(percent: float | None, axis: Axis) -> str:
 
 
 def agreement_words(option: Option, baseline: Option | None) -> str:
-    """No model fully agrees with its own recording, so agreement is read beside the baseline's."""
+    """The option's agreement beside the baseline's, since no model fully agrees with its own recording."""
     if baseline is None:
         return "No setting agrees fully with a recording. Name the recorded one with --against to see the gap"
     if baseline == option:
@@ -70,7 +70,7 @@ def agreement_words(option: Option, baseline: Option | None) -> str:
 
 
 def why(option: Option, n_options: int, limits: Limits) -> str:
-    """Where no promise was asked for."""
+    """A sentence on why this option was chosen, for when no promise was asked for."""
     if n_options == 1:
         merit = f"it is the only option{limits.in_words()}"
     elif limits.costs:
@@ -142,7 +142,7 @@ def nothing_reaches(promise: Promise, limits: Limits, question: OpenQuestion | N
 
 
 def chance_in_words(percent: float) -> str:
-    """Rounded down, so that a chance that falls short of the confidence never reads as enough."""
+    """A chance in words, rounded down so that one just short of the confidence never reads as enough."""
     size = "over 99" if percent > 99 else "under 1" if percent < 1 else math.floor(percent)
     return f"a chance of {size}%"
 

@@ -105,7 +105,7 @@ def recommendation_of(
 
 
 def expectation(option: Option, was_picked: bool = True) -> tuple[float, float | None, float | None]:
-    """The expected score and its 95% interval. A setting that the user named owes nothing to luck."""
+    """The expected score and its 95% interval, in percent. Luck is subtracted only if it `was_picked`."""
     score = option.expected_score if was_picked else option.score
     if option.low is None or option.high is None:
         return score, None, None
@@ -123,7 +123,7 @@ def request_of(candidate: Candidate) -> dict[str, Any] | None:
 
 
 def _ties(candidates: Candidates, decision: Decision, chosen: int) -> list[int]:
-    """Those that cannot be told from the chosen option, and are on the frontier or cost the same."""
+    """The indices of the options tied with the chosen one, among those on the frontier or at its cost."""
     options, axis = candidates.options, decision.axis
     assert candidates.board is not None
     own_cost, frontier = options[chosen].cost(axis), set(decision.frontier)
@@ -154,7 +154,7 @@ def _ladder(candidates: Candidates, decision: Decision) -> list[Rung]:
 def _open_question(
     candidates: Candidates, decision: Decision, promise: Promise | None, chosen: int, tied: list[int]
 ) -> OpenQuestion | None:
-    """The one that the choice turns on."""
+    """The open question that the choice depends on, if there is one."""
     if promise and decision.ruling:
         claim = decision.ruling.runner_up if promise.made else decision.ruling.claim
         if claim is None or (promise.made and claim.z <= 0):

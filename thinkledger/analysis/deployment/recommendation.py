@@ -18,7 +18,7 @@ class Rung(Option):
     rung: RungName
     step_up_points: float | None
     step_up_cost: float | None
-    """With `step_up_points`, what it adds to the rung below, in the unit of `cheapest_by`."""
+    """What it costs over the rung below, in the unit of `cheapest_by`. `step_up_points` is what it gains."""
     tied_with_best: bool
     request: Mapping[str, Any] | None
 
@@ -30,16 +30,16 @@ class Escalation:
     against: Option
     """The best single option, or the one named by --against. The steps lose at most `within` against it."""
     cost_percent: float
-    """Of that option's cost."""
+    """The steps' cost as a percent of that option's."""
     answered_percent: Sequence[float]
-    """The queries that end at each step."""
+    """The percent of queries that end at each step."""
     options: Sequence[Option]
-    """Each step on its own."""
+    """The option at each step, with its figures as if it ran alone."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class GroupChoice:
-    """The answer for the problems with one value of the --by column. It is None where nothing fits them."""
+    """The choice for the problems with one value of the --by column. Its fields are None if nothing fits."""
 
     value: str
     n_problems: int
@@ -50,10 +50,10 @@ class GroupChoice:
     low: float | None = None
     high: float | None = None
     choice: Option | None = None
-    """With its score and costs on these problems."""
+    """The chosen option, with its score and costs on these problems."""
     promise: Promise | None = None
     single_score: float | None = None
-    """What the one setting for all scored on them."""
+    """What the best single setting for all groups scored on these problems."""
     request: Mapping[str, Any] | None = None
     steps: Sequence[PolicyStep] = ()
     options: Sequence[Option] = field(default=(), repr=False)
@@ -62,7 +62,7 @@ class GroupChoice:
 
 @dataclass(frozen=True)
 class Routing:
-    """Each group's choice, against the one setting for all. Costs are in the unit of `cheapest_by`."""
+    """The groups' choices together, against one setting for all. Costs are in the unit of `cheapest_by`."""
 
     score: float
     cost: float | None
@@ -75,13 +75,13 @@ class Routing:
 
 @dataclass(frozen=True, kw_only=True)
 class Recommendation:
-    """`model` and all that describes the choice are None where nothing fits."""
+    """What to deploy. If nothing fits, `model` and the other fields of the choice are None."""
 
     benchmark: str
     headline: str = ""
     """The decision in one sentence or two: the setting, its saving, and the promise or the lack of one."""
     promise: Promise | None = None
-    """None where none was asked for. Where none is made, the choice is the likeliest option."""
+    """None if no promise was asked for. If none could be made, any choice is the likeliest option."""
     model: str | None = None
     budget: Budget | None = None
     k: int | None = None
@@ -91,34 +91,34 @@ class Recommendation:
     high: float | None = None
     deadline_chance: float | None = None
     min_score_chance: float | None = None
-    """In percent: the promise's chance, where it includes `min_score`."""
+    """The promise's chance in percent, if the promise includes `min_score`."""
     over_limit_percent: Mapping[Axis, float] = field(default_factory=dict)
-    """For each limit, the single queries that pass it."""
+    """For each limit, the percent of single queries that exceed it."""
     reason: str
     choice: Option | None = None
     """The option in full, with its costs and the score that it was seen to have."""
     request: Mapping[str, Any] | None = None
     """The fields of the one request that deploys the choice. None where it takes more."""
     app_change: str | None = None
-    """In its place, for a run of the user's app: what to change in the app."""
+    """For a run of the user's app, what to change in the app. It takes the place of `request`."""
     needs: Sequence[str] = ()
-    """What more it takes."""
+    """What the score needs beyond one plain request, such as a vote."""
     plain_cap_score: float | None = None
     server_settings: Mapping[str, str] = field(default_factory=dict)
     steps: Sequence[PolicyStep] = ()
     escalation: Escalation | None = None
-    """With several steps, `model`, `budget` and `k` are the last one's, and the figures are of them all."""
+    """With several steps, `model`, `budget` and `k` are the last step's, and the figures cover all steps."""
     ladder: Sequence[Rung] = ()
-    """Within the limits on cost, best first."""
+    """The best, good-value and cheap options within the limits on cost, best first."""
     ties: Sequence[Option] = ()
-    """Those that cannot be told from the choice and are on the frontier or cost the same, cheapest first."""
+    """The options tied with the choice that are on the frontier or cost the same, cheapest first."""
     open_question: str | None = None
     """What the evidence leaves open, and what would settle it."""
     more_problems: MoreProblems | None = None
     by: str | None = None
     groups: Sequence[GroupChoice] = ()
     routing: Routing | None = None
-    """With `by`, the promise is of all the groups together, and the choice is the one setting for all."""
+    """With `by`, the promise covers all groups together, and `choice` is the single setting for all."""
     cheapest_by: Axis | None = None
     evidence: Evidence
     limits: Limits

@@ -41,7 +41,7 @@ class _Group:
         members = {index: one for index, one in narrowed.items() if one}
         self.value = value
         self.places = list(members)
-        """Of its options among all."""
+        """The index of each of its options among all the candidates."""
         self.n_problems = max(int(own.sum()) for own in chosen.values())
         self.candidates = ranked(replace(candidates, members=list(members.values())), seed)
         try:
@@ -54,7 +54,7 @@ class _Group:
         self.promise = promise_of(self.candidates, self.decision, limits)
 
     def chances(self) -> dict[int, float]:
-        """In percent, of each option that keeps the limits here, by its place among all."""
+        """The chance in percent of each option that fits the limits here, by its index among all."""
         board, decision = self.candidates.board, self.decision
         claims = claims_of(board, decision.allowed, decision.goal) if board and decision.allowed else []
         return {self.places[claim.option]: claim.chance for claim in claims}
@@ -90,7 +90,10 @@ class _Group:
 def routed_recommendation(
     candidates: Candidates, limits: Limits, column: str, seed: int = 0
 ) -> Recommendation:
-    """The groups share the risk of a broken promise (Šidák), so that all hold at the confidence together."""
+    """Recommend an option for each value of `column`.
+
+    The groups share the risk of a broken promise (Šidák), so that all hold at the confidence together.
+    """
     sets = {
         one.measurement.problem_set.number: one.measurement.problem_set
         for one in candidates.members
@@ -136,7 +139,7 @@ def routed_recommendation(
 
 
 def _narrowed(candidate: Candidate, chosen: dict[int, Bools], seed: int) -> Candidate | None:
-    """With its score and mean costs on the chosen problems. Its deadline stays that of all queries."""
+    """The candidate with its score and mean costs on the chosen problems. Its deadline stays that of all."""
     option, measurement = candidate.option, candidate.measurement
     assert measurement is not None
     among = chosen[measurement.problem_set.number]

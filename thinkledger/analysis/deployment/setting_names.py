@@ -13,7 +13,7 @@ from thinkledger.schema.vocabulary import NATURAL, Budget
 from thinkledger.schema.wording import some_names
 
 _CHOSEN_BY_USER = ("system", "sampling.temperature")
-"""Named even between different models, whose other settings differ as a matter of course."""
+"""Settings that are named even between different models, whose other settings differ anyway."""
 _SHOWN_CHARACTERS = 50
 
 
@@ -25,7 +25,7 @@ class NamedSetting(NamedTuple):
 
 
 def find_setting(typed: str, settings: Sequence[NamedSetting]) -> int:
-    """The place of the one setting that `MODEL`, `MODEL@BUDGET` or `RUN@BUDGET` names."""
+    """The index of the one setting that `MODEL`, `MODEL@BUDGET` or `RUN@BUDGET` names."""
     found = matching_settings(typed, settings)
     if len(found) == 1:
         return found[0]
@@ -41,8 +41,10 @@ def find_setting(typed: str, settings: Sequence[NamedSetting]) -> int:
 
 
 def matching_settings(typed: str, settings: Sequence[NamedSetting]) -> list[int]:
-    """A name that matches a model whole wins, since some hold an `@`. Alone, it means no limit on thinking
-    where that was measured.
+    """The indices of the settings that `typed` may name.
+
+    It is first tried whole as a model or a run, since some names hold an `@`. Without a budget, it means no
+    limit on thinking, where that was measured.
     """
     if whole := _of_model_or_run(typed, settings):
         unlimited = [index for index in whole if settings[index].budget in (NATURAL, None)]
@@ -52,7 +54,7 @@ def matching_settings(typed: str, settings: Sequence[NamedSetting]) -> list[int]
 
 
 def is_budget(typed: str, budget: Budget | None) -> bool:
-    """`2` also stands for a label such as `2 revisions`."""
+    """Whether `typed` names this budget. `2` also stands for a label such as `2 revisions`."""
     text, label = typed.replace(",", "").strip().casefold(), str(budget).casefold()
     return text == label or (text.isdigit() and text == label.partition(" ")[0])
 
@@ -69,7 +71,7 @@ def names_of(settings: Sequence[NamedSetting]) -> list[str]:
 
 
 def _of_model_or_run(name: str, settings: Sequence[NamedSetting]) -> list[int]:
-    """By the most exact reading that finds any. A model may be named without its maker."""
+    """The indices of the settings of this model or run. An exact name wins, but the maker may be left out."""
     models, key = {one.model for one in settings}, name_key(name)
     alike = {model for model in models if key in (name_key(model), name_key(model.rpartition("/")[2]))}
     readings = (
@@ -122,7 +124,7 @@ def _flattened(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[
 
 
 def _phrase(name: str, value: Any, all_values: Sequence[Any]) -> str:
-    """A long text is shown from the word at which the texts begin to differ."""
+    """A setting and its value in words. A long text is shown from where the runs' texts begin to differ."""
     name = name.removeprefix("sampling.").replace("_", " ").replace(".", " ")
     if value is None:
         return f"no {name} set"
