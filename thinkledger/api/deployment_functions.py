@@ -99,7 +99,7 @@ def _failure(result: Recommendation) -> type[CheckFailedError] | None:
 
 
 def _saved(result: Recommendation, output: File, may_save: bool) -> Recommendation:
-    """A gate that does not pass leaves the policy that is in use as it is."""
+    """Save the policy to `output`. If there is none or a check failed, warn and leave the file as it is."""
     if (policy := result.policy) is None or not may_save:
         cause = "There is no choice to save" if policy is None else "The check did not pass"
         notice = Notice("left-out", f"{cause}, so {output} was not written.")

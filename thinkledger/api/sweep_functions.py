@@ -74,7 +74,7 @@ def run_budget_sweep(
 
 
 def _announcements(ledger: Ledger, sweeps: Sequence[Sweep], *, planned: bool, limited: bool) -> list[str]:
-    """To be said before any request: where a plan sends which key, and what a limit rests on."""
+    """What to say before any request: where a plan sends which key, and doubts on a limit's prices."""
     remote = [sweep.engine_spec for sweep in sweeps if sweep.engine_kind.remote]
     sentences = []
     if planned:

@@ -1,4 +1,4 @@
-"""The command line. A command parses, calls its function in `api` and prints; that is imported late."""
+"""The command line. A command parses, calls its function in `api`, which it imports late, and prints."""
 
 import io
 import sys

@@ -36,7 +36,7 @@ def demo(**arguments: Any) -> None:
 
 
 def _show(result: "Demo", db: str | None) -> None:
-    """The warnings come before the findings, so that the last thing seen is what to do next."""
+    """Print the demo's result, with warnings first so that the last thing seen is what to do next."""
     from thinkledger.reports.terminal import print_answer, print_line, print_warnings
     from thinkledger.reports.text.deployment_text import answer_lines
     from thinkledger.reports.text.sweep_text import show_swept_curves

@@ -12,7 +12,7 @@ LARGEST_COUNT = 10_000_000
 
 
 def _ledger_file(ctx: click.Context, parameter: click.Parameter, value: str | None) -> str | None:
-    """`--db` may stand before the command's name as well as after it."""
+    """The value of `--db`, which may stand before the command's name as well as after it."""
     return value or ctx.find_root().params.get("db")
 
 

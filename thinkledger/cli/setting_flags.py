@@ -131,7 +131,7 @@ def _text_pairs(ctx: click.Context, option: click.Parameter, typed: tuple[str, .
 
 
 def _json_pairs(ctx: click.Context, option: click.Parameter, typed: tuple[str, ...]) -> dict[str, Any] | None:
-    """Each value is JSON, or else text."""
+    """Parse NAME=VALUE pairs, reading each value as JSON or else as text."""
     values: dict[str, Any] = {}
     for name, text in (_text_pairs(ctx, option, typed) or {}).items():
         try:
