@@ -24,24 +24,24 @@ AS_OBSERVED = "are those that were observed"
 
 @dataclass(frozen=True)
 class Rates:
-    """All that is known of one model's costs. Every figure is for one query; None is not known."""
+    """All that is known of one model's costs. Every figure is for one query, and None means unknown."""
 
     model: Model
     price: Price | None = None
     latency: LatencyProfile | None = None
     swept_seconds_per_token: float | None = None
-    """The device time that a run itself took, which prices its GPU hours where there is no profile."""
+    """The run's own device seconds per token, which price its GPU hours where there is no profile."""
     seen_concurrency: Sequence[int] = ()
     """The most requests in flight while a run's seconds were observed, for each way that it was run."""
     timed_requests: bool = False
-    """Each attempt of the run was a request of its own, and was timed."""
+    """Whether each attempt of the run was a request of its own, and was timed."""
     base_url: str | None = None
     """Where the run's model was served."""
     swept_on: date | None = None
     earlier_prices: Sequence[Price] = ()
-    """The oldest first."""
+    """The model's earlier prices, oldest first."""
     attempts: RunAttempts | None = field(default=None, compare=False, repr=False)
-    """The run's, only where some have rates of their own: a long prompt, a cache write or another tier."""
+    """The run's attempts, if any is priced specially: for a long prompt, a cache write or another tier."""
     is_app: bool = False
     has_several_models: bool = False
     """The run is of an app that calls other models beside the swept one."""
@@ -63,7 +63,7 @@ class Rates:
 
     @property
     def _was_timed(self) -> bool:
-        """The run's own speed was observed, and so comes before a profile's."""
+        """Whether the run's own speed was observed, and so takes precedence over a profile's."""
         return bool(self.by_the_hour and self.timed_requests and self.swept_seconds_per_token)
 
     @cached_property
@@ -107,13 +107,13 @@ class Rates:
         return float(usd) * self._multiple((tier or STANDARD).lower())
 
     def most_usd(self, prompt_tokens: int, output_tokens: int, tier: str | None = None) -> float:
-        """For a request of this size, whether or not the service writes its prompt to a cache."""
+        """The most dollars that a request of this size can cost, even if its prompt is written to a cache."""
         plain = self.request_usd(prompt_tokens, output_tokens, tier=tier)
         written = self.request_usd(prompt_tokens, output_tokens, cache_write_tokens=prompt_tokens, tier=tier)
         return max(plain or 0.0, written or 0.0)
 
     def attempt_usd(self, outcomes: Outcomes) -> Floats:
-        """(problems, samples) as observed, or else at the price of tokens; NaN where there is neither."""
+        """(problems, samples): each attempt's dollars as observed, else by its tokens' price, else NaN."""
         usd, written = outcomes.usd, np.nan_to_num(outcomes.cache_write_tokens)
         tiers = np.nan_to_num(outcomes.tier).astype(int)
         billed = priced = np.ones(len(SERVICE_TIERS))
@@ -136,7 +136,10 @@ class Rates:
         return self._listed_multiples.get(tier, USUAL_MULTIPLES[tier])
 
     def _token_price(self, has_cache_writes: bool) -> Price | None:
-        """A price that names no rate for cache writes gets the surcharge that the model's maker lists."""
+        """The price of tokens, or None.
+
+        If it lacks a rate for cache writes, the maker's surcharge is used.
+        """
         price = self.price
         if price is None or price.usd_per_million_output_tokens is None:
             return None
@@ -159,7 +162,7 @@ class Rates:
         return hours * (self.price.usd_per_gpu_hour or 0) if self.price and self.by_the_hour else None
 
     def gpu_hours(self, workload: Workload) -> float | None:
-        """The query's share of a device that is kept as busy as it was when it was timed."""
+        """The GPU hours of one query, as its share of a device kept as busy as when it was timed."""
         if self.latency and not self._was_timed and (each := self._request_seconds(workload)) is not None:
             return workload.samples * each / self.latency.concurrency / SECONDS_PER_HOUR
         if self.by_the_hour and self.swept_seconds_per_token and workload.output_tokens is not None:
@@ -173,7 +176,7 @@ class Rates:
     def timing(
         self, workload: Workload, deadline_seconds: float | None = None, attempts: Outcomes | None = None
     ) -> QueryTiming | None:
-        """With the `attempts` behind the workload, from each one's own time or length; else from the mean."""
+        """A query's latency: from each of the `attempts`' own time or length if given, else from the mean."""
         profile, each = self.latency, self._request_seconds(workload)
         if attempts is not None and attempts.mean(attempts.seconds) is not None:
             seen, together = (
@@ -194,7 +197,7 @@ class Rates:
         )
 
     def flops(self, workload: Workload) -> float | None:
-        """Two operations for each parameter and token read or written. Attention's own share is left out."""
+        """A query's FLOPs: two for each active parameter and token read or written, ignoring attention."""
         size = self.active_parameters_billion
         if workload.flops or not size or workload.output_tokens is None:
             return workload.flops
@@ -261,7 +264,7 @@ class Rates:
         return f"{words}."
 
     def host_warnings(self) -> list[Notice]:
-        """A list price is one host's, and another may charge several times as much for the same model."""
+        """A warning if the list price is another host's, since hosts' prices can differ severalfold."""
         if not (self.price and self.base_url and is_listed(self.price)):
             return []
         from thinkledger.evidence.provider_prices import host_at, listed_host
@@ -296,7 +299,10 @@ class Rates:
         )
 
     def _gaps(self, currency: Axis) -> str | None:
-        """A log's blank costs are often those of crashes and time-outs, so the others' mean is not taken."""
+        """A message if the run has blank costs in `currency`, else None.
+
+        A log's blank costs are often those of crashes and time-outs, so the others' mean cannot stand in.
+        """
         attempts = self.load_attempts and self.load_attempts()
         if not attempts or currency not in (attempts.rows.dtype.names or ()):
             return None
@@ -310,7 +316,7 @@ class Rates:
 
 
 def _rising(attempts: Outcomes, seconds: Floats) -> Floats:
-    """(attempted problems, samples), each row rising and padded with NaN."""
+    """(attempted problems, samples): the seconds, with each row sorted and padded with NaN."""
     return np.sort(np.where(attempts.present, seconds, np.nan)[attempts.n_samples > 0], axis=1)
 
 

@@ -37,7 +37,7 @@ from thinkledger.schema.vocabulary import GradingMode
 class IngestedTable:
     name: str
     content: str
-    """points, attempts, counts, prices or ledger."""
+    """What the table holds: points, attempts, counts, prices or ledger."""
     added: int
     unchanged: int
     tool: str | None = None
@@ -50,7 +50,7 @@ class IngestedTable:
 @dataclass(frozen=True)
 class Ingested:
     added: int
-    """Points, attempts, counts and prices that were given; points computed from attempts do not count."""
+    """The number of new points, attempts, counts and prices, not counting points computed from attempts."""
     unchanged: int
     dry_run: bool
     rows: Sequence[IngestedTable]
@@ -72,7 +72,7 @@ def ingest_files(
     dry_run: bool = False,
     progress: Progress = silent,
 ) -> Ingested:
-    """With no path, the bundled literature."""
+    """Read, store and score the files at `paths` or, if there are none, store the bundled literature."""
     scoring = scoring or ScorerSettings()
     choices = replace(choices or Choices(), scorer=scoring.scorer_kind if scoring.scorer else None)
     if not paths:
@@ -110,7 +110,7 @@ def _choose_scorers(
     table: Sequence[StagedRun],
     placed: Sequence[Placed],
 ) -> dict[int, ChosenScorer]:
-    """By run id, for those of a table's runs that may have something to score."""
+    """The scorer for each of a table's runs that may have something to score, by run id."""
     chosen, withdrawn = {}, withdrawals(ledger)
     for staged, one in zip(table, placed, strict=True):
         run = one.run

@@ -39,7 +39,7 @@ _BATCH_ATTEMPTS = 1_000
 _WAIT_SECONDS = 0.2
 _TRIED_PROBLEMS = 5
 _FAILED_PROBLEMS = 10
-"""Problems in a row, besides those that the workers hold, after which a scorer is taken to be broken."""
+"""A scorer is taken to be broken once it fails on this many problems in a row, plus one per worker."""
 
 
 class LimitReachedError(ThinkledgerError):
@@ -61,7 +61,7 @@ class _Workers:
         self.threads = WorkerThreads(scorer.settings.n_workers)
         self.is_broken = False
         self.failed_problems: set[str] = set()
-        """Those on which it has failed or run out of time since its last success."""
+        """The problems on which it has failed or run out of time since its last success."""
         self._work = work
         self._known: dict[bytes, Future[_Scored]] = {}
         self._paid_for: set[Future[_Scored]] = set()
@@ -113,7 +113,7 @@ class _Workers:
         future.set_result(_Scored(verdict))
 
     def is_blank(self, submission: Submission) -> bool:
-        """A blank reply is `no-answer` without asking the scorer."""
+        """Whether the reply is blank, and so gets `no-answer` without asking the scorer."""
         if submission.text or self.kind.finds_answer:
             return False
         return not (submission.tool_calls and self.kind.reads_calls)
@@ -133,7 +133,7 @@ class _ScoredRun:
     reward_faults: dict[str, str] = field(default_factory=dict)
     n_zeros: int = 0
     next_look: float = EARLY_PROBLEMS
-    """At so many scores of 0, the run is checked for having nearly nothing else."""
+    """The number of zero scores at which to check next whether nearly all of the run's scores are 0."""
 
 
 class _Task(NamedTuple):
@@ -145,7 +145,7 @@ class _Task(NamedTuple):
 
 
 class Scoring:
-    """Scores the pending attempts of the runs that are added to it. For the thread that holds `ledger`."""
+    """Scores the pending attempts of the runs added to it. Use it only in the thread that holds `ledger`."""
 
     def __init__(self, ledger: Ledger, open_judge: OpenJudge | None = None) -> None:
         self.usd = 0.0
@@ -191,11 +191,11 @@ class Scoring:
         afresh: bool = False,
         largest_budget: Budget | None = None,
     ) -> None:
-        """From now on, `score_pending` scores this stored run. A run never holds two scorers' verdicts.
+        """Have `score_pending` score this stored run from now on.
 
-        So verdicts that `scorer` did not give become pending, as do those of the problems whose columns
-        were `edited`, or all if `afresh`. With `largest_budget`, a warning is logged as soon as nearly
-        all attempts score 0.
+        A run never holds two scorers' verdicts, so those that `scorer` did not give become pending. So do
+        those of the problems whose columns were `edited`, or all if `afresh`. With `largest_budget`, a
+        warning is logged as soon as nearly all attempts score 0.
         """
         known = self._runs.get(run_id)
         if not scorer.settings.scorer_kind.reads_columns:
@@ -299,7 +299,7 @@ class Scoring:
             yield from read_replies(self._ledger, rowids[start : start + _BATCH_ATTEMPTS])
 
     def _task(self, workers: _Workers, reply: StoredReply) -> _Task:
-        """What the scorer is shown: the response or, where there is none, the answer that was imported."""
+        """A task that shows the scorer the response or, where there is none, the imported answer."""
         run = self._runs[reply.run_id]
         if reply.problem_key not in run.problems:
             run.problems = load_problems(self._ledger, reply.run_id)
@@ -364,7 +364,7 @@ class Scoring:
             self.usd += sum(bills.values())
 
     def _warn_early(self) -> None:
-        """A run is looked at when its first problems are scored, and then less and less often."""
+        """Warn if nearly all of a run's scores are 0. It checks after the first few, then ever less often."""
         for run_id, scored in self._runs.items():
             if scored.largest_budget is not None and scored.n_zeros >= scored.next_look:
                 (run,) = every_run(self._ledger, id=run_id)
@@ -400,7 +400,10 @@ class Scoring:
         return rowids
 
     def _try_first(self, run: Run, workers: _Workers, stale: Sequence[Standing]) -> None:
-        """A scorer that fails on every problem, or slowly on the first few, leaves a run as it was."""
+        """Try a scorer before stale scores are dropped, and raise if it does not work.
+
+        One that fails on every problem, or slowly on the first few, thus leaves the run as it was.
+        """
         faults = []
         for reply in self._read([*{one.problem_id: one.rowid for one in stale}.values()]):
             task = self._task(workers, reply)
@@ -428,6 +431,9 @@ def _is_failure(outcome: Verdict | float) -> bool:
 
 
 def _key(submission: Submission) -> bytes:
-    """Runs on the same problems share their scores. Two data sets may use the same ids."""
+    """A reply's cache key. It hashes the whole problem, since two data sets may use the same ids.
+
+    It leaves out the run, so that runs on the same problems share their scores.
+    """
     shown = (submission.text, submission.problem, submission.tool_calls, bool(submission.truncated))
     return hashlib.blake2b(repr(shown).encode(), digest_size=16).digest()

@@ -31,7 +31,7 @@ class ChosenScorer:
     grading: GradingMode
     markers: Markers | None
     verdicts: Scorer | None
-    """None where the run's own scorer runs code or costs money, and was not asked for."""
+    """The open scorer. None if the run's own scorer runs code or costs money, and was not asked for."""
     rewards: UserFunction | None
 
     @property
@@ -60,7 +60,7 @@ def open_scorer(
 
 
 class OpenScorers:
-    """Runs with the same settings share one scorer, so a response that both hold is scored once."""
+    """Opens each scorer once. Runs with the same settings share it, so a shared response is scored once."""
 
     def __init__(self, ledger: Ledger, open_judge: OpenJudge | None) -> None:
         self.judge_warnings: list[Notice] = []
@@ -115,7 +115,10 @@ class OpenScorers:
         return self._rewards[key]
 
     def _check_same_scorer(self, run: Run, settings: ScorerSettings) -> None:
-        """More labels or an edited function bring stored scores up to date. Another scorer is refused."""
+        """Raise unless the scorer is the run's own.
+
+        More labels or an edited function are allowed, and rescore.
+        """
         name = run.scorer.get("name", DEFAULT_SCORER)
         if settings.scorer is None:
             if scorer_kind(name).must_be_asked_for:
@@ -156,7 +159,7 @@ def _check_problems(run: Run, scorer: Scorer, problems: Sequence[Problem], befor
 
 
 def _complaints(scorer: Scorer, problems: Sequence[Problem], before_sweep: bool) -> list[str | None]:
-    """A scorer that runs code to check a problem is slow, so it checks several at once."""
+    """The scorer's complaint about each problem, or None. Slow checks, which run code, run in parallel."""
     complaint = scorer.complaint_before_sweep if before_sweep else scorer.complaint
     if not scorer.settings.scorer_kind.runs_reply:
         return list(map(complaint, problems))

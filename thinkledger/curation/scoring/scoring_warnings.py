@@ -23,7 +23,7 @@ from thinkledger.schema.vocabulary import Budget, budget_order
 from thinkledger.schema.wording import counted, some_names
 
 EARLY_PROBLEMS = 10
-"""A sweep that is still running warns once it has so many problems."""
+"""The number of scored problems after which a running sweep may warn that nearly all score 0."""
 FEWEST_PROBLEMS = 4
 _NEARLY_NONE = 0.05
 _SIGNIFICANT = 0.05
@@ -33,7 +33,7 @@ _SHOWN_CHARACTERS = 150
 def scoring_warnings(
     ledger: Ledger, run: Run, scorer: ChosenScorer, reward_faults: Mapping[str, str], is_broken: bool
 ) -> Iterator[Notice]:
-    """`is_broken` says that the scorer failed so often that it was no longer asked."""
+    """Warnings on a run's scoring. `is_broken` means that the scorer failed too often to be asked again."""
     settings, regrade = scorer.settings, f"thinkledger regrade --run {shlex.quote(run.name)}"
     if reward_faults:
         yield Notice(
@@ -104,7 +104,7 @@ def judge_bias(ledger: Ledger, run: Run) -> Notice | None:
 def nearly_all_zero(
     ledger: Ledger, run: Run, scorer: ChosenScorer, fewest_problems: int, largest: Budget | None = None
 ) -> Notice | None:
-    """Small budgets may rightly score 0, so this is said only where no budget does better."""
+    """A warning if nearly all attempts score 0 at every budget. Small budgets alone may rightly do so."""
     tallies = tally_budgets(ledger, run.id)
     if not tallies or any(one.above_zero > _NEARLY_NONE * one.attempts for one in tallies.values()):
         return None

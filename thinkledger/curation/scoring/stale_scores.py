@@ -33,7 +33,10 @@ def renew_verdicts(
     afresh: bool,
     try_first: TryFirst,
 ) -> Renewed:
-    """The verdicts of the problems that were `edited` are stale too, and all are if `afresh`."""
+    """Make the verdicts that `scorer` did not give pending.
+
+    So do those of the problems that were `edited`, and all if `afresh`.
+    """
     assert scorer.verdicts is not None
     ours = [one for one in standings if is_ours(one.verdict.status, one.verdict.grader_version)]
     if not ours:
@@ -68,7 +71,7 @@ def renew_rewards(
     afresh: bool,
     try_first: TryFirst,
 ) -> list[int]:
-    """Returns the rowids of the attempts that now lack a reward."""
+    """Clear another function's rewards, or all if `afresh`, and return the rowids that now lack one."""
     responses = [one for one in standings if one.has_response]
     if not afresh and scorer.reward_record.items() <= run.environment.items():
         return [one.rowid for one in responses if not one.has_reward]
