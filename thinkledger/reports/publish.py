@@ -34,7 +34,7 @@ class WrittenReport:
     bytes: int
     charts: int
     holds_text: bool
-    """Prompts, replies or answers are in the file."""
+    """Whether prompts, replies or answers are in the file."""
     warnings: Sequence[Notice]
 
 
@@ -87,7 +87,7 @@ def make_chart(
     tier: str = "medium",
     **settings: Any,
 ) -> NamedChart:
-    """`name` is a kind, as in `curves`, or one chart of it. `settings` are those of `find_figure`."""
+    """One chart. `name` is a kind, as in `curves`, or one chart of it. `settings` go to `find_figure`."""
     found = find_figure(ledger, name, filters, tier=tier, **settings)
     palette = Palette(found.models)
     chart = draw_alone(found.figure, palette, look)

@@ -43,7 +43,7 @@ def print_line(text: str = "", style: str = "") -> None:
 
 
 def print_answer(lines: Iterable[tuple[str, str]]) -> None:
-    """Words beside their labels. A line of JSON is never broken, so that it can be copied."""
+    """Print (label, text) pairs in two columns. A line of JSON is never wrapped, so that it can be copied."""
     console = _console()
     for label, words in lines:
         text, width = visible(words), max(console.width - _LABEL_WIDTH, 20)
@@ -68,7 +68,7 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], title:
 
 
 def print_remark(text: str) -> None:
-    """On standard error, so that it is seen at once and leaves --json whole."""
+    """Print on standard error, so that the text is seen at once and does not mix with --json."""
     _console(stderr=True).print(Text(visible(text)), soft_wrap=True)
 
 

@@ -23,7 +23,7 @@ from thinkledger.schema.limits import COSTS, DEFAULT_CONFIDENCE, LIMIT_NAMES, Li
 
 
 def answer_of(scope: Scope, benchmark: str) -> Answer:
-    """Without its figures and grids, which are gathered for all benchmarks together."""
+    """A benchmark's answer without its figures and grids, which are gathered for all benchmarks at once."""
     candidates, limits = scope.candidates(benchmark), scope.limits_on(benchmark)
     options, advice, decision = candidates.options, scope.advice(benchmark), scope.decision(benchmark)
     _, marked = marked_option(options, limits, decision)
@@ -77,7 +77,10 @@ def _sliders(limits: Limits, options: Sequence[Option]) -> Iterator[Slider]:
 
 
 def _settings(options: Sequence[Option]) -> dict[str, list[str]]:
-    """By model, those that --against can name. Two sources may publish one setting, and then it cannot."""
+    """By model, the settings that --against can name.
+
+    One that two sources publish is ambiguous and omitted.
+    """
     counts = Counter(one.setting for one in options)
     named = sorted(
         (one for one in options if one.setting and counts[one.setting] == 1),
@@ -110,7 +113,7 @@ def _script_data(scope: Scope, benchmark: str, offers: Sequence[Offer]) -> dict[
 
 
 def _command(scope: Scope, benchmark: str) -> str:
-    """`recommend` has no --series, so a series stands for its run or its model."""
+    """The matching `recommend` command. It has no --series, so a series becomes its run or its model."""
     filters, first = replace(scope.filters, benchmark=benchmark, series=None), scope.benchmarks[benchmark][0]
     if scope.filters.series and first.measured:
         filters = replace(filters, run=first.exact_location)

@@ -31,7 +31,7 @@ from thinkledger.schema.wording import counted
 _MOST_COLOURED = 8
 _MOST_RANKED = 14
 _MOST_BEATEN = 60
-"""Options under their model's line. More would be a cloud, and none is drawn."""
+"""The most options drawn below their models' lines. More would be a cloud, so then none is drawn."""
 _VERBS = {"accuracy": "scored", "agreement": "agreed", "win rate": "won"}
 
 
@@ -89,7 +89,7 @@ def _ranking(options: Sequence[Option], points: dict[str, Point], callouts: tupl
 def _lines(
     options: Sequence[Option], drawn: Sequence[Option], points: dict[str, Point]
 ) -> tuple[tuple[Line, ...], list[str]]:
-    """With the sentences that explain them."""
+    """The chart's lines, and the sentences that explain them."""
     axis, groups = cost_axis(options), _line_groups(options, drawn)
     lines, remarks = [], []
     for rank, (label, members) in enumerate(groups.items()):
@@ -119,7 +119,10 @@ def _effort(option: Option) -> str:
 
 
 def _line_groups(options: Sequence[Option], drawn: Sequence[Option]) -> dict[str, list[Option]]:
-    """One for each model, the ladder's first. A model on its own gets one for each way of running it."""
+    """The options of each line, by label: one line per model, with the ladder's models first.
+
+    If there is only one model, it gets a line for each way of running it.
+    """
     names = short_names(one.model for one in options)
     ways = grouped(drawn, lambda one: (one.method, one.style, ", ".join(one.differences)))
     if len(names) == 1 and 1 < len(ways) <= MOST_LINES:
@@ -137,7 +140,7 @@ def _line_groups(options: Sequence[Option], drawn: Sequence[Option]) -> dict[str
 
 
 def _best_at_each_cost(line: Line) -> Line:
-    """It goes on level to the dearest option, so that a plateau is seen."""
+    """The line through only the best marks, continued level to the dearest option so that a plateau shows."""
     marks = line.marks
     kept = rising(range(len(marks)), [mark.y for mark in marks])
     best = [marks[index] for index in kept]
@@ -151,7 +154,7 @@ def _best_at_each_cost(line: Line) -> Line:
 
 
 def marked_option(options: Sequence[Option], limits: Limits, decision: Decision) -> tuple[str, int | None]:
-    """The option that the first screen is about, and the word for it."""
+    """The word for the option that the first screen is about, and its index."""
     if decision.choice is not None:
         is_unpromised = decision.ruling and decision.ruling.verdict != "holds"
         return "Likeliest" if is_unpromised else "Choice", decision.choice

@@ -40,9 +40,9 @@ class Gallery:
     caption: str
     figures: tuple[Figure, ...]
     complete: bool
-    """False if its kind has as many figures as a report holds, so that there may be more."""
+    """False if its kind has reached a report's limit on figures, so that there may be more."""
     first: bool
-    """It stands right under the answer."""
+    """Whether it stands right under the answer."""
 
 
 @dataclass(frozen=True)
@@ -73,32 +73,32 @@ class Fact:
 
 @dataclass(frozen=True, kw_only=True)
 class Offer:
-    """One option in words, for whichever part it may come to play on the first screen."""
+    """One option in words, ready for any role on the first screen, such as the choice or a rung."""
 
     words: str
-    """As `recommend` names it."""
+    """The option as `recommend` names it."""
     name: str
     setting: str
     against: str | None
-    """As --against names it."""
+    """The option as --against names it."""
     label: str
-    """For its mark on the chart."""
+    """The label of its mark on the chart."""
     finding: str
-    """For the title of the chart when that is saved."""
+    """The chart's title when it is saved with this option marked."""
     score: float
     score_text: str
     low: float | None
-    """Of the score that is expected."""
+    """The lower end of the 95% interval of its expected score, in percent."""
     n_problems: int | None
     cost: str
     facts: tuple[Fact, ...]
-    """What to expect comes first."""
+    """The rows of its card, beginning with the score to expect."""
     query_costs: Mapping[Axis, list[float]]
     """Evenly spaced quantiles of what a single query costs."""
     stop: Callout | None
     warnings: tuple[Notice, ...]
     price_warnings: tuple[Notice, ...]
-    """These are also shown when it is only a rung of the ladder."""
+    """Warnings about its price, which are shown even when it is only a rung of the ladder."""
 
 
 @dataclass(frozen=True)
@@ -109,7 +109,7 @@ class Slider:
     least: float
     most: float
     is_cost: bool
-    """Its scale is logarithmic, and its right end is no limit. For the others the left end is."""
+    """A cost's slider is logarithmic, and its right end means no limit. For the others, the left end does."""
     value: float | None
 
 
@@ -131,7 +131,7 @@ class ProblemSet:
     texts: dict[int, dict[str, str]] = field(default_factory=dict)
     """The `question`, the `gold` and the `recorded` reply, by place."""
     samples: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
-    """By `run/place`."""
+    """The samples that the page shows, by `run/place`."""
     against_recording: bool = False
     """Its scores say how a reply compares with the recorded one, and not whether it is right."""
 
@@ -154,18 +154,18 @@ class Turn:
 
 @dataclass(frozen=True)
 class Disagreements:
-    """Of one setting with a recording."""
+    """The turns on which one setting disagrees with a recording."""
 
     setting: str
     summary: str
     turns: tuple[Turn, ...]
     command: str
-    """The one that lists all those of its run, if there are any."""
+    """The command that lists all the disagreements of its run, if there are any."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Answer:
-    """What to run on one benchmark, and the user's own evidence for it. Numbers are places among options."""
+    """What to run on one benchmark, and the evidence for it. `ladder` and `choice` index `offers`."""
 
     benchmark: str
     measured: bool
@@ -175,18 +175,18 @@ class Answer:
     choice: int | None
     sliders: tuple[Slider, ...]
     settings: Mapping[str, Sequence[str]]
-    """By model, those that the reader may be running today."""
+    """By model, the settings that the reader may be running today."""
     today: str | None
     models: Mapping[str, str]
-    """With their short names."""
+    """Each model's short name, by its full name."""
     without: tuple[str, ...]
     script_data: Mapping[str, Any]
     command: str
-    """Without the limits, which the page adds."""
+    """The `recommend` command without the limits, which the page adds."""
     terms: str
     assumptions: tuple[str, ...]
     warnings: tuple[Notice, ...]
-    """Those that no control changes."""
+    """The warnings that no control on the page changes."""
     groups: ReportTable | None
     disagreements: tuple[Disagreements, ...]
     stops: ReportTable

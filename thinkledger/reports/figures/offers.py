@@ -22,7 +22,7 @@ from thinkledger.schema.limits import COSTS, LIMIT_NAMES
 from thinkledger.schema.wording import counted
 
 _MOST_IN_FULL = 300
-"""Among more options, only those that no cheaper one of their model beats get a card in full."""
+"""With more options than this, only those that no cheaper one of their model beats get a full card."""
 _MEANS = [axis for axis in LIMIT_NAMES if not COSTS[axis].is_deadline]
 _MEASURE_WORDS = {
     "agreement": "Agreement with the recorded replies: ",
@@ -32,7 +32,7 @@ _PROMPT_FIELDS = ("messages", "system", "instructions", "input", "prompt")
 
 
 def offers_on(scope: Scope, benchmark: str, marked: int | None) -> list[Offer]:
-    """One for each option. `marked` is the one that the report opens with."""
+    """A card for each option. `marked` is the index of the one that the report opens with."""
     members = scope.candidates(benchmark).members
     options = [one.option for one in members]
     axis, names, in_full = (

@@ -20,7 +20,7 @@ from thinkledger.reports.figures.shapes import Figure, Lines, Tiers
 from thinkledger.schema.spellings import slug
 
 VEGA_LITE_VERSION = ".".join(alt.SCHEMA_VERSION.split(".")[:2])
-"""The one that Altair writes for, as vl-convert names it."""
+"""The version that Altair writes for, as vl-convert names it."""
 
 _SCRIPTS = ("controls.js", "tables.js", "drawing.js", "choosing.js", "wording.js", "answer.js", "problems.js")
 # What these say is in the chart itself, in its kind's caption, or in the table of fits.
@@ -37,7 +37,7 @@ _QUIET_WARNINGS = {
 
 
 def render_page(report: Report) -> str:
-    """Users' text reaches the page only through Jinja's escaping, `tojson` and base 64."""
+    """The report as HTML. Users' text reaches it only through Jinja's escaping, `tojson` and base 64."""
     palette = Palette(report.models)
 
     def specification(figure: Figure) -> str:
@@ -84,12 +84,12 @@ def render_page(report: Report) -> str:
 
 
 def _unfaded(figure: Figure) -> Figure:
-    """The page fades the models that do not count itself, since the reader can tick them again."""
+    """The figure with no model faded. The page fades excluded ones itself, so the reader can restore them."""
     return replace(figure, plot=replace(figure.plot, faded=())) if isinstance(figure.plot, Lines) else figure
 
 
 def _packed(value: object) -> str:
-    """Records repeat their keys and their words, so they shrink to a sixth."""
+    """`value` as gzipped JSON in base 64. Records repeat their keys and words, so they shrink to a sixth."""
     text = json.dumps(value, default=vars, separators=(",", ":"), allow_nan=False)
     return base64.b64encode(gzip.compress(text.encode(), compresslevel=5, mtime=0)).decode()
 

@@ -62,7 +62,7 @@ def show_comparison(result: Comparison, details: bool = False) -> None:
 
 
 def _telling(rows: Sequence[Contrast]) -> list[Contrast]:
-    """An even spread, with the surest lead and the largest gap of each side."""
+    """The rows to show: an even spread, the most significant one, and each side's largest lead."""
     chosen = {
         min(rows, key=lambda row: 1 if row.p_adjusted is None else row.p_adjusted),
         *(pick(rows, key=lambda row: row.difference) for pick in (min, max)),

@@ -93,7 +93,7 @@ def _measured_answer(result: MeasuredCosts) -> Iterator[tuple[str, str]]:
 
 
 def _fullest(rows: Sequence[MeasuredCost]) -> list[MeasuredCost]:
-    """A row that lacks many of the problems may have had only the easy ones."""
+    """The rows with nearly all the problems. One that lacks many may have had only the easy ones."""
     most = max(row.n_problems for row in rows)
     return [row for row in rows if row.n_problems >= _NEARLY_ALL * most]
 
@@ -198,7 +198,7 @@ def _long_rates(price: Price) -> str | None:
 
 
 def _rate(usd: float | None) -> str | None:
-    """A price as it is stated: $0.125 is not $0.12."""
+    """A price with all its digits, so that $0.125 is not shown as $0.12."""
     return _dollars(usd) if usd is None or usd == round(usd, 2) else f"${usd:.6g}"
 
 

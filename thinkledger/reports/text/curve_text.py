@@ -20,13 +20,13 @@ _INTERVAL_WORDS = {
 
 
 def print_sentences(text: str) -> None:
-    """One to a line. The first is the answer."""
+    """Print one sentence to a line. The first is the answer, and is bold."""
     for place, sentence in enumerate(re.split(r"(?<=\.) (?=[A-Z])", text)):
         print_line(sentence, "" if place else "bold")
 
 
 def print_subject(result: SeriesFit | Returns, style: str = "") -> None:
-    """It begins with the series' id, just as --series takes it."""
+    """Print the line that names the series. It begins with the id that --series takes."""
     origin = "measured" if result.measured else "published"
     print_line(f"{result.series}: {result.model} on {result.benchmark} ({origin})", style)
 
@@ -37,7 +37,7 @@ def print_interval_method(method: str | None) -> None:
 
 
 def print_form_warnings(by_form: Iterable[tuple[str, Sequence[Notice]]]) -> None:
-    """A warning that several forms share is printed once."""
+    """Print each fitted form's warnings, and one that several forms share only once."""
     forms: dict[Notice, list[str]] = {}
     for form, notices in by_form:
         for notice in notices:
@@ -53,7 +53,7 @@ def estimate(
     factor: float = 1,
     decimals: int | None = None,
 ) -> str:
-    """`value [low, high]`, without exponents. A bound that is None, beside one that is not, is open."""
+    """`value [low, high]`, without exponents. If only one bound is None, it is shown as infinite."""
 
     def text(number: float | None, otherwise: str) -> str:
         if number is None or not math.isfinite(number):
@@ -66,7 +66,7 @@ def estimate(
 
 
 def evenly_spread(rows: Sequence[T], most: int) -> list[T]:
-    """The first and the last among them. Early rows stand closer, as on a logarithmic axis."""
+    """At most `most` rows, including the first and the last, spaced as on a logarithmic axis."""
     if len(rows) <= most:
         return list(rows)
     indices = [0]

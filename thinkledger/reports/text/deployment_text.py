@@ -120,7 +120,7 @@ def _costs(advice: Recommendation, choice: Option) -> Iterator[tuple[str, str]]:
 
 
 def _alternative(advice: Recommendation, choice: Option) -> Iterator[tuple[str, str]]:
-    """The next rung down that has a known cost."""
+    """Lines on the cheaper alternative: the ladder's next rung down, if its cost is known."""
     axis = advice.cheapest_by or "tokens"
     rung = next((one for one in advice.ladder if one.ranking_score < choice.ranking_score), None)
     if rung is None or rung.cost(axis) is None:
@@ -205,7 +205,7 @@ def _deployment_lines(advice: Recommendation) -> Iterator[tuple[str, str]]:
 
 
 def _prompt_in_words(steps: Sequence[PolicyStep]) -> str:
-    """What a sweep added to the problems, which no request's fields hold."""
+    """Words for what a sweep added to the prompt, which the request's fields do not show."""
     parts = ["your --system text" for step in steps if step.settings.get("system")]
     parts += [
         f"the instruction of the style {step.style}" for step in steps if step.settings.get("instruction")
@@ -214,7 +214,7 @@ def _prompt_in_words(steps: Sequence[PolicyStep]) -> str:
 
 
 def _show_ladder(advice: Recommendation) -> None:
-    """With the choice in its place, where that is no rung."""
+    """Print the ladder, with a row for the choice if that is not one of its rungs."""
     named: list[tuple[str, Option]] = [(rung.rung, rung) for rung in advice.ladder]
     choice = None if advice.escalation else advice.choice
     if choice and not any(_is_rung(choice, rung) for rung in advice.ladder):

@@ -74,7 +74,7 @@ def show_aliases(result: Rows[Alias]) -> None:
 
 
 def _value(value: object) -> str:
-    """In full: a correction can lie in the last digit."""
+    """A value without rounding, since a correction can lie in the last digit."""
     return (
         f"{value:.12g}"
         if isinstance(value, float)

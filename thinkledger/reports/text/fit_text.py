@@ -31,7 +31,7 @@ _MANY_ASSUMPTIONS = (
 _BUDGET_PARAMETERS = ("half_saturation", "knee", "midpoint")
 _RATE_PARAMETERS = ("k", "beta1", "beta2")
 _DECIMALS = {"elasticity": 3} | dict.fromkeys(("marginal_utility", "score", "alpha", "P0", "floor"), 6)
-"""What lies below these is the noise of arithmetic."""
+"""The decimals shown of each quantity. Further digits are rounding noise."""
 _METHOD_WORDS: dict[PredictionMethod, str] = {
     "observed": "That is the score that was observed there.",
     "interpolation": "That lies on the line, in log budget, between the two nearest scores.",
@@ -90,7 +90,7 @@ def _show_points(result: SeriesFit, every_one: bool) -> None:
     several_sources = len({point.source_id for point in points}) > 1
     rows = []
     for point in points:
-        # Where the point was repeated follows "via". `thinkledger points --json` has it whole.
+        # Drop the part after "via", which names a second-hand source. `thinkledger points --json` keeps it.
         location = point.exact_location if every_one else (point.exact_location or "").partition(", via ")[0]
         rows.append(
             {
@@ -234,7 +234,7 @@ def fit_table(results: Rows[SeriesFit]) -> Table:
 
 
 def _in_symbols(text: str) -> str:
-    """As a paper sets it. Without spaces around the sign, a line never breaks inside `α=73.4`."""
+    """The text with Greek letters, and with no spaces around `=` so that `α=73.4` never breaks."""
     for name, symbol in (("alpha", "α"), ("beta", "β"), ("gamma", "γ"), (" = ", "=")):
         text = text.replace(name, symbol)
     return text

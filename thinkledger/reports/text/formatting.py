@@ -8,9 +8,9 @@ from thinkledger.reports.terminal import cell, print_line, print_table
 
 
 def bracketed(value: float | None, low: float | None, high: float | None, spec: str = "") -> str:
-    """`value [low, high]`. A bound that is None, beside one that is not, is open.
+    """`value [low, high]`. If only one bound is None, it is shown as infinite.
 
-    `spec` is a format such as `.1f` or `+.1f`. A number that rounds to nothing gets no minus sign.
+    `spec` is a format such as `.1f` or `+.1f`. A number that rounds to zero gets no minus sign.
     """
 
     def text(number: float) -> str:
@@ -59,5 +59,5 @@ def print_assumptions(assumptions: Iterable[str]) -> None:
 
 
 def score_heading(measure: str) -> str:
-    """Agreement with a recording, or a win rate against it, must not pass for accuracy."""
+    """The heading of a score column. It names agreement or a win rate, lest they pass for accuracy."""
     return "score %" if measure == "accuracy" else f"{measure} %"

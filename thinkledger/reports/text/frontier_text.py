@@ -93,7 +93,7 @@ def _show_answer(frontier: Frontier, axis: Axis, details: bool) -> None:
 
 
 def _in_steps(scores: Sequence[float], rungs: set[int]) -> list[int]:
-    """The places of the rungs, and of enough others to show the frontier's shape in even steps of score."""
+    """The indices of the rungs, and of enough others to show the frontier's shape in even steps of score."""
     solving = [index for index, score in enumerate(scores) if score > 0]
     if len(solving) <= _MOST_ROWS:
         return sorted({*solving, *rungs})

@@ -47,7 +47,7 @@ def show_returns(result: Returns, details: bool = False) -> None:
 
 
 def _steps(result: Returns, rows: Sequence[Step]) -> list[tuple[Step | None, Step]]:
-    """Each row with the one shown before it, or with None where its own gain is from that one."""
+    """Each row with the one shown before it, or with None if no row is skipped, so its own gain applies."""
     skipped = len(rows) < len(result.rows)
     return [(before if skipped else None, step) for before, step in pairwise([None, *rows]) if step]
 

@@ -39,7 +39,7 @@ def show_attempts(result: Rows[AttemptRow], full: bool = False) -> None:
 
 
 def _show_table(run: str, rows: Sequence[AttemptRow]) -> None:
-    """Who served the attempts stands in the title, unless it differs among them."""
+    """Print a run's attempts. Their version, host and tier go in the title if they are all the same."""
     table = [_attempt_cells(row) for row in rows]
     common = [name for name in ("version", "host", "tier") if len({cells[name] for cells in table}) == 1]
     title = ", ".join([run, *(f"{name} {table[0][name]}" for name in common if table[0][name])])
@@ -158,5 +158,5 @@ def _status(row: AttemptRow) -> str:
 
 
 def _clipped(detail: str) -> str:
-    """`--problem` shows it whole."""
+    """The detail, cut to fit a table. `--problem` shows it whole."""
     return detail if len(detail) <= _DETAIL_CHARACTERS else f"{detail[:_DETAIL_CHARACTERS]}…"

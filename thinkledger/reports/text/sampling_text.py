@@ -36,7 +36,7 @@ def show_sampling(curve: SamplingCurve) -> None:
 
 
 def _sampling_answer(curve: SamplingCurve) -> str | None:
-    """What the most samples that were measured give, against one."""
+    """A sentence that compares the score of the most samples measured with that of one."""
     most = max((row for row in curve.rows if not row.forecast), key=lambda row: row.k, default=None)
     if most is None or most.k == 1:
         return None

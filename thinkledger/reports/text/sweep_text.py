@@ -1,4 +1,4 @@
-"""Sweeps, latency profiles, runs and attempts in a terminal."""
+"""Sweeps, their estimates and latency profiles in a terminal."""
 
 import shlex
 from collections.abc import Iterator, Sequence
@@ -17,7 +17,7 @@ from thinkledger.schema.wording import counted
 
 
 def show_sweep(result: SweepResult) -> None:
-    """The answer comes last, where a long command leaves the reader."""
+    """Print a sweep's result. The answer comes last, which is where the reader of a long output ends up."""
     show_swept_curves(result)
     if not result.race and (lines := list(_closing_lines(result.runs))):
         print_line()
