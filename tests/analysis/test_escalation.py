@@ -29,6 +29,21 @@ def test_the_cheap_model_answers_where_it_is_sure(ledger, cli, tmp_path):
     assert "at most 2 points against large" in cli("recommend", "--escalate", "confidence").stdout
 
 
+def test_steps_cost_the_flops_of_the_prompts_that_reach_them(cli):
+    """The quarter of the problems that the small model fails have the long prompts."""
+    rows = [
+        {"model": model, "benchmark": "b", "problem_id": problem, "tokens": tokens}
+        | {"correct": model == "large" or problem % 4 > 0, "prompt_tokens": 20 if problem % 4 else 4000}
+        for model, tokens in (("small", 20), ("large", 100))
+        for problem in range(200)
+    ]
+    thinkledger.ingest(rows, db=cli.db)
+    for model, billions in (("small", 1), ("large", 10)):
+        cli("add", "--model", model, "--set", f"parameters_billion={billions}")
+    steps = cli.json("recommend", "--escalate", "verifier")["choice"]
+    assert steps["flops"] == pytest.approx(2e9 * (1015 + 20) + 2e10 * (4000 + 100) / 4)
+
+
 def test_too_few_problems_fall_back_on_the_best(ledger):
     sure = np.arange(40) < 30
     store(ledger, "small", sure, 0.001, np.where(sure, -0.1, -2).tolist())

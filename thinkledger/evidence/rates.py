@@ -14,7 +14,7 @@ from thinkledger.evidence.workloads import Workload
 from thinkledger.fitting.selection.deadline import QueryTiming, query_timing
 from thinkledger.schema.arrays import Floats
 from thinkledger.schema.catalog_records import LatencyProfile, Model, Price
-from thinkledger.schema.limits import Axis
+from thinkledger.schema.limits import COSTS, Axis
 from thinkledger.schema.notices import Notice
 from thinkledger.schema.vocabulary import MEASURING_TIERS, SERVICE_TIERS, STANDARD, USUAL_MULTIPLES
 
@@ -112,6 +112,25 @@ class Rates:
         written = self.request_usd(prompt_tokens, output_tokens, cache_write_tokens=prompt_tokens, tier=tier)
         return max(plain or 0.0, written or 0.0)
 
+    def attempt_costs(self, outcomes: Outcomes, axis: Axis) -> Floats:
+        """(problems, samples): each attempt's cost as recorded, else from its own lengths, else NaN.
+
+        Dollars are for 1,000 such attempts, as an option's are.
+        """
+        if COSTS[axis].is_counted:
+            counts: Floats = getattr(outcomes, axis)
+            return counts
+        read, written = np.nan_to_num(outcomes.prompt_tokens) + outcomes.spliced_tokens, outcomes.tokens
+        if axis == "flops":
+            return (self._flops_per_token or np.nan) * (read + written)
+        if axis == "seconds":
+            profiled = _profiled_seconds(self.latency, read, written) if self.latency else np.nan
+            return np.where(np.isnan(outcomes.seconds), profiled, outcomes.seconds)
+        usd, usd_per_hour = self.attempt_usd(outcomes), self.usd_for_hours(1)
+        if usd_per_hour is not None:
+            usd = np.where(np.isnan(usd), usd_per_hour * self._request_gpu_hours(read, written), usd)
+        return 1000 * usd
+
     def attempt_usd(self, outcomes: Outcomes) -> Floats:
         """(problems, samples): each attempt's dollars as observed, else by its tokens' price, else NaN."""
         usd, written = outcomes.usd, np.nan_to_num(outcomes.cache_write_tokens)
@@ -163,11 +182,20 @@ class Rates:
 
     def gpu_hours(self, workload: Workload) -> float | None:
         """The GPU hours of one query, as its share of a device kept as busy as when it was timed."""
-        if self.latency and not self._was_timed and (each := self._request_seconds(workload)) is not None:
-            return workload.samples * each / self.latency.concurrency / SECONDS_PER_HOUR
-        if self.by_the_hour and self.swept_seconds_per_token and workload.output_tokens is not None:
-            return workload.output_tokens * self.swept_seconds_per_token / SECONDS_PER_HOUR
-        return None
+        if workload.output_tokens is None:
+            return None
+        lengths = (workload.prompt_tokens / workload.samples, workload.output_tokens / workload.samples)
+        each = float(self._request_gpu_hours(*lengths))
+        return None if np.isnan(each) else workload.samples * each
+
+    def _request_gpu_hours(self, read: Floats | float, written: Floats | float) -> Floats | float:
+        """The GPU hours of requests that read and write so many tokens. NaN if no speed is known."""
+        if self.latency and not self._was_timed:
+            return (
+                _profiled_seconds(self.latency, read, written) / self.latency.concurrency / SECONDS_PER_HOUR
+            )
+        seconds_per_token = self.swept_seconds_per_token if self.by_the_hour else None
+        return written * (seconds_per_token or np.nan) / SECONDS_PER_HOUR
 
     def seconds(self, workload: Workload) -> float | None:
         timing = self.timing(workload)
@@ -197,11 +225,15 @@ class Rates:
         )
 
     def flops(self, workload: Workload) -> float | None:
-        """A query's FLOPs: two for each active parameter and token read or written, ignoring attention."""
-        size = self.active_parameters_billion
-        if workload.flops or not size or workload.output_tokens is None:
+        if workload.flops or not self._flops_per_token or workload.output_tokens is None:
             return workload.flops
-        return 2e9 * size * (workload.prompt_tokens + workload.output_tokens)
+        return self._flops_per_token * (workload.prompt_tokens + workload.output_tokens)
+
+    @property
+    def _flops_per_token(self) -> float | None:
+        """Two for each active parameter, whether the token is read or written. Attention is ignored."""
+        size = self.active_parameters_billion
+        return size and 2e9 * size
 
     def cost(self, workload: Workload, currency: Axis) -> float | None:
         return {"usd": self.usd, "seconds": self.seconds, "flops": self.flops}[currency](workload)

@@ -71,8 +71,8 @@ def write_run(
 ) -> Written:
     """Store what the run lacks, all or nothing. A run whose id is 0 is new, and is stored first.
 
-    No stored value is changed: rows that the run holds only gain what they lack. The caller has made
-    sure, with `run_matching`, that the rows belong to this run. Their own `run_id` is ignored.
+    Rows that the run holds only gain what they lack, such as a cost or, if they are pending, a score. The
+    caller has made sure, with `run_matching`, that the rows belong to this run. Their `run_id` is ignored.
     """
     with ledger.transaction():
         if not run.id:

@@ -1,8 +1,10 @@
 """What a deployment may cost, and what it must be promised to score.
 
 A limit on a cost is a field of `Limits`, named in that cost's row of `COSTS`. The flags, `recommend`, the
-race, escalation and the report's page all read it from there. A new cost also needs its figure in
-`Option`, in `analysis/deployment/options.py`.
+race, escalation and the report's page all read it from there.
+
+A new cost also needs its figure in an `Option`. In `analysis/deployment`, `options.py` works that out, and
+`adaptive_options.py` does so for a vote that stops early.
 """
 
 from dataclasses import dataclass

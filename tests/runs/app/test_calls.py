@@ -144,12 +144,22 @@ def test_an_app_without_gold_answers_must_give_a_score(study, cli, gold):
     study.dataset.write_text(json.dumps({"id": "p0", "input": "w", **gold}))
     command = [word for word in study.command() if word not in ("--scorer", "exact")]
     study.write("answer = lambda problem: ask('x')")
-    refused = cli.invoke(*command)
-    assert refused.exit_code == 1
-    assert "Problem p0 has no gold answer, and the app gave no score" in " ".join(refused.output.split())
+    for _ in range(2):
+        refused = cli.invoke(*command)
+        assert refused.exit_code == 1
+        assert "Problem p0 has no gold answer, and the app gave no score" in " ".join(refused.output.split())
     assert [(one["response"], one["score"]) for one in study.attempts()] == [("x", None)]
     study.write("answer = lambda problem: {'response': ask('x'), 'score': 0.5}")
     (run,) = cli.json(*command)["runs"]
+    assert [point["score"] for point in run["curve"]] == [50]
+
+
+def test_another_gold_leaves_an_apps_own_scores_alone(study, cli):
+    study.dataset.write_text('{"id": "p0", "input": "w", "expected": "1", "other": "2"}')
+    command = [word for word in study.command() if word not in ("--scorer", "exact")]
+    study.write("answer = lambda problem: {'response': ask('x'), 'score': 0.5}")
+    cli.json(*command)
+    (run,) = cli.json(*command, "--map", "answer=other")["runs"]
     assert [point["score"] for point in run["curve"]] == [50]
 
 

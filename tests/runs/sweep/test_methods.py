@@ -247,8 +247,14 @@ def test_a_new_method_takes_a_class_and_a_row(bench, monkeypatch):
                 said = yield from self.generate(
                     job.request(self.prompt(job.problem), budget // 2, "trace", 0)
                 )
-                yield job.attempt(
-                    budget, PENDING, response=self.text(said.token_ids), tokens=len(said.token_ids)
+                yield Attempt(
+                    0,
+                    job.problem.id,
+                    job.sample,
+                    budget,
+                    PENDING,
+                    response=self.text(said.token_ids),
+                    tokens=len(said.token_ids),
                 )
 
     monkeypatch.setattr("thinkledger.runs.methods.cutting.Halved", Halved, raising=False)

@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-import numpy as np
-
 from thinkledger.analysis.deployment.setting_names import NamedSetting
 from thinkledger.evidence.cost_warnings import price_warnings
 from thinkledger.evidence.outcomes import Outcomes, RunAttempts
@@ -251,20 +249,13 @@ def option_of(
     )
 
 
-def recorded_costs(rates: Rates, outcomes: Outcomes, axis: Axis) -> Floats:
-    """(problems, samples): each attempt's own cost, in an option's unit. NaN where it has none."""
-    if axis == "usd":
-        return 1000 * rates.attempt_usd(outcomes)
-    return getattr(outcomes, axis, np.full(outcomes.score.shape, np.nan))
-
-
 def attempt_costs(candidate: Candidate, outcomes: Outcomes, axis: Axis) -> Floats:
     """(problems, samples): each attempt's cost, in the option's unit.
 
-    If unrecorded, it follows the tokens.
+    Where the attempts' own costs are not all known, the option's mean is shared out by their tokens.
     """
     option, tokens = candidate.option, tokens_or_cap(outcomes)
-    own = tokens if axis == "tokens" else recorded_costs(candidate.rates, outcomes, axis)
+    own = tokens if axis == "tokens" else candidate.rates.attempt_costs(outcomes, axis)
     if outcomes.mean(own) is not None or not option.mean_tokens:
         return own
     return tokens * (option.cost(axis) or 0) / (option.mean_tokens or 1)

@@ -19,15 +19,8 @@ from thinkledger.fitting.intervals import mean_score
 from thinkledger.fitting.selection.rule import Claim, Finding, Ruling, claims_of
 from thinkledger.schema.arrays import Bools
 from thinkledger.schema.errors import ThinkledgerError
-from thinkledger.schema.limits import Limits
+from thinkledger.schema.limits import COSTS, Limits
 from thinkledger.schema.wording import some_names
-
-_COSTS: dict[Axis, str] = {
-    "tokens": "mean_tokens",
-    "usd": "usd_per_1k",
-    "seconds": "seconds",
-    "flops": "flops",
-}
 
 
 class _Group:
@@ -149,11 +142,11 @@ def _narrowed(candidate: Candidate, chosen: dict[int, Bools], seed: int) -> Cand
     costs: dict[str, Any] = {}
     if outcomes := measurement.samples.outcomes:
         tried = outcomes.n_samples > 0
-        for axis, name in _COSTS.items():
+        for axis in COSTS:
             if cost := option.cost(axis):
                 each = outcomes.per_problem(attempt_costs(candidate, outcomes, axis))
                 own, whole = each[tried & among[measurement.columns]].mean(), each[tried].mean()
-                costs[name] = float(cost * own / whole) if whole > 0 else cost
+                costs[COSTS[axis].field] = float(cost * own / whole) if whole > 0 else cost
     score = mean_score(shares, seed, measurement.problem_set.groups)
     n_problems = int((~np.isnan(shares)).sum())
     return replace(

@@ -435,5 +435,6 @@ def _key(submission: Submission) -> bytes:
 
     It leaves out the run, so that runs on the same problems share their scores.
     """
-    shown = (submission.text, submission.problem, submission.tool_calls, bool(submission.truncated))
+    flags = (bool(submission.truncated), bool(submission.thinking_open))
+    shown = (submission.text, submission.problem, submission.tool_calls, *flags)
     return hashlib.blake2b(repr(shown).encode(), digest_size=16).digest()

@@ -8,7 +8,7 @@ from typing import Any, Self
 from thinkledger.engines.interface import ChatCompletion, ChatControl, ChatRequest, Message
 from thinkledger.runs.methods.job import Ceiling, Job, Method, Task, refusal
 from thinkledger.runs.prompts import Prompter
-from thinkledger.schema.run_records import EXTERNAL_GRADER, LONGEST_DETAIL, PENDING, Problem, Verdict
+from thinkledger.schema.run_records import EXTERNAL_GRADER, LONGEST_DETAIL, PENDING, Attempt, Problem, Verdict
 from thinkledger.schema.vocabulary import Budget
 
 THINKING_OFF = "none"
@@ -74,7 +74,10 @@ class Chat(Method):
         completion: ChatCompletion = yield request
         # A cap can fall between the halves of a surrogate pair, which UTF-8 cannot hold.
         response = _response(completion).encode(errors="replace").decode()
-        yield job.attempt(
+        yield Attempt(
+            0,
+            job.problem.id,
+            job.sample,
             budget,
             _first_verdict(completion),
             response=response,

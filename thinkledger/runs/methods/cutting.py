@@ -93,7 +93,10 @@ class Direct(TokenMethod):
     def _settle(self, job: Job, prompt: Ids, cut: _Cut) -> "Attempt | Task":
         """The attempt at a cut, or a task that goes on from there to make it."""
         tokens = len(cut.token_ids)
-        return job.attempt(
+        return Attempt(
+            0,
+            job.problem.id,
+            job.sample,
             cut.budget,
             PENDING,
             response=cut.text,
@@ -165,7 +168,10 @@ class EarlyStop(Direct):
         )
         # The study's cue tells the grader that the answer comes first, whatever the model adds after it.
         scored = spliced if self._cue.scored is None else self._cue.scored
-        yield job.attempt(
+        yield Attempt(
+            0,
+            job.problem.id,
+            job.sample,
             cut.budget,
             PENDING,
             response=reasoning + spliced + conclusion.text,

@@ -23,7 +23,7 @@ from thinkledger.runs.methods.token_method import (
 )
 from thinkledger.runs.prompts import ANSWER_CUE, WAIT, Prompter
 from thinkledger.schema.errors import ThinkledgerError
-from thinkledger.schema.run_records import PENDING, Trace
+from thinkledger.schema.run_records import PENDING, Attempt, Trace
 from thinkledger.schema.vocabulary import Budget
 
 
@@ -161,7 +161,10 @@ class Force(TokenMethod):
             whole=whole,
         )
         for budget in budgets:
-            yield job.attempt(
+            yield Attempt(
+                0,
+                job.problem.id,
+                job.sample,
                 budget,
                 PENDING,
                 response=before + spliced + answer.text,

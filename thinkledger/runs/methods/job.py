@@ -7,7 +7,7 @@ And it yields traces and attempts, which have no `run_id` until they are stored.
 import hashlib
 from collections.abc import Callable, Generator
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from thinkledger.engines.interface import ChatRequest, Sampling, TokenRequest
@@ -34,13 +34,9 @@ class Job:
     def token_budgets(self) -> tuple[int, ...]:
         return tuple(sorted(map(int, self.budgets)))
 
-    @cached_property
-    def attempt(self) -> Callable[..., Attempt]:
-        """Makes an `Attempt` of this sample from its budget, its verdict and any further fields."""
-        return partial(Attempt, 0, self.problem.id, self.sample)
-
     def refused(self, budget: Budget, cause: str) -> Attempt:
-        return self.attempt(budget, refusal(cause), response="", tokens=0, prompt_tokens=0)
+        place = (0, self.problem.id, self.sample, budget)
+        return Attempt(*place, refusal(cause), response="", tokens=0, prompt_tokens=0)
 
     def new_trace(self, token_ids: tuple[int, ...], text: str, finished: bool, **fields: Any) -> Trace:
         return Trace(0, self.problem.id, self.sample, token_ids, text, finished, **fields)

@@ -164,7 +164,10 @@ class Search(TokenMethod):
         best = beam.kept[0]
         # A server bills the context of every request. A model in this process reads a shared prefix once.
         is_billed = ENGINES[self.engine.info.kind].remote
-        return beam.job.attempt(
+        return Attempt(
+            0,
+            beam.job.problem.id,
+            beam.job.sample,
             beam.budget,
             PENDING if beam.refusal is None else refusal(beam.refusal),
             response="" if beam.refusal is not None else self.text(best.token_ids),

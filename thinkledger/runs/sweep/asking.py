@@ -15,7 +15,7 @@ from thinkledger.runs.methods.job import Job, Task
 from thinkledger.runs.spending import Meter, Request
 from thinkledger.runs.sweep.pace import Pace
 from thinkledger.runs.sweep.run_plan import RunPlan
-from thinkledger.schema.run_records import Attempt, Problem, Trace
+from thinkledger.schema.run_records import HIDES_THINKING, Attempt, Problem, Run, Trace
 from thinkledger.schema.spending_limit import SpendingLimitError
 from thinkledger.schema.vocabulary import Budget
 
@@ -120,6 +120,7 @@ class Asking:
             if monotonic() > until:
                 self._pace.report()
                 return
+        # With nothing in flight, a request can only be waiting because the limit has no room for it.
         self.is_busy, self.is_out_of_money = False, bool(self._waiting)
 
     def stop(self) -> None:
@@ -208,5 +209,13 @@ class Asking:
                 self._waiting.append(_Asked(open_job, task, step))
                 return
             else:
+                # A fork: another task of the same job, which runs beside this one.
                 open_job.open_tasks += 1
                 self._advance(open_job, step, None)
+
+
+def as_read_in(run: Run, attempts: list[Attempt]) -> list[Attempt]:
+    """The attempts, with cut-off replies marked as all thinking if the run's template opens the thinking."""
+    if HIDES_THINKING not in run.environment:
+        return attempts
+    return [one._replace(thinking_open=True) if one.truncated else one for one in attempts]

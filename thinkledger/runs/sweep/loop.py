@@ -17,11 +17,11 @@ from typing import NamedTuple
 from thinkledger.ledger.connection import Ledger
 from thinkledger.ledger.run_store import add_spending
 from thinkledger.ledger.run_writer import write_run
-from thinkledger.runs.sweep.asking import Asking, Results, jobs_of
+from thinkledger.runs.sweep.asking import Asking, Results, as_read_in, jobs_of
 from thinkledger.runs.sweep.pace import Pace, most_tokens
 from thinkledger.runs.sweep.planning import plan_study
 from thinkledger.runs.sweep.run_plan import RunPlan
-from thinkledger.runs.sweep.run_states import as_read_in, check_can_be_scored, close_runs, resume_run, run_for
+from thinkledger.runs.sweep.run_states import close_runs, resume_run, run_for
 from thinkledger.runs.sweep.server_check import check_server, pick_attempts
 from thinkledger.runs.sweep.settings import Sweep
 from thinkledger.runs.sweep.study import ModelPlan, Study
@@ -120,10 +120,11 @@ def _take_step(study: Study, step: Step) -> bool:
     was_stopped = False
     try:
         while asking.is_busy:
-            most_unscored = _most_unscored(study, step)
-            asking.work(one_by_one=most_unscored is not None)
+            most_waiting = _most_waiting(study, step)
+            asking.work(one_by_one=most_waiting is not None)
             _store(study, model, asking.take_results())
-            scoring.score_pending(most_unscored)
+            # It finds the new attempts in the ledger, where they are safe whatever the scorer does.
+            scoring.score_pending(most_waiting)
             if scoring.out_of_money:
                 was_stopped = True
                 asking.stop()
@@ -155,10 +156,10 @@ def _store(study: Study, model: ModelPlan, results: Mapping[RunPlan, Results]) -
             plan.note_stored(run, own.traces, own.attempts, written[plan].n_attempts)
             study.scoring.add_run(run.id, scorer, afresh=was_misread, largest_budget=plan.budgets[-1])
     for plan, own in results.items():
-        check_can_be_scored(plan, own.attempts)
+        plan.check_can_be_scored(one.problem_id for one in own.attempts if one.verdict.status == "pending")
 
 
-def _most_unscored(study: Study, step: Step) -> int | None:
+def _most_waiting(study: Study, step: Step) -> int | None:
     """How many attempts may wait unscored while generation goes on, or None for any number.
 
     Under a spending limit, generation waits for a judge, or it would spend the money that the verdicts need.

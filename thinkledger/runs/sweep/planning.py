@@ -11,6 +11,7 @@ from thinkledger.curation.scoring.score_pending import Scoring
 from thinkledger.engines.interface import EngineError
 from thinkledger.engines.remote.workers import RemoteEngine
 from thinkledger.grading.scorers.scorer_settings import ScorerSettings
+from thinkledger.ledger.attempt_counts import problems_with
 from thinkledger.ledger.attempt_store import stored_budgets
 from thinkledger.ledger.claims import claim_runs
 from thinkledger.ledger.connection import Ledger, timestamp
@@ -289,6 +290,7 @@ def _prepare(study: Study, model: ModelPlan, plan: RunPlan, fresh: bool) -> None
             f"The run {run.name} is graded with --grading {run.grading}. Drop the flag, or first change"
             f" the run with `thinkledger regrade --run {run.name} --grading {sweep.grading}`."
         )
+    plan.check_can_be_scored(problems_with(study.ledger, plan.source_id, "scorer-error"))
     engine = study.engine_of(model)
     plan.use(engine)
     plan.check_context(engine.info.context_length)

@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from thinkledger.analysis.deployment.measured_options import measured_candidates
-from thinkledger.analysis.deployment.options import recorded_costs
 from thinkledger.analysis.deployment.ranking import ranked, with_setting_names
 from thinkledger.analysis.deployment.recommend import recommendation_of
 from thinkledger.analysis.deployment.recommendation import Recommendation
@@ -17,7 +16,6 @@ from thinkledger.evidence.outcomes import Outcomes
 from thinkledger.evidence.rate_book import RateBook
 from thinkledger.evidence.rates import Rates
 from thinkledger.evidence.run_loading import load_outcomes
-from thinkledger.evidence.workloads import Workload
 from thinkledger.fitting.groups import group_numbers
 from thinkledger.fitting.intervals import mean_score
 from thinkledger.fitting.selection.racing import (
@@ -251,7 +249,7 @@ class Race:
                 at = attempts.at(racer.budget)
                 rates = replace(book.of(attempts.run.model, racer.plan.run.id), price=racer.model.rates.price)
                 limited = [_against_limit(rates, at, axis, limit) for axis, limit in limits.items()]
-                values = (at.score, at.tokens, _attempt_costs(rates, at, "usd") / 1000, *limited)
+                values = (at.score, at.tokens, rates.attempt_costs(at, "usd") / 1000, *limited)
                 found[:, option, : reached[option]] = [at.per_problem(one)[places] for one in values]
             if racer.plan.is_mostly_refused:
                 found[0, option, : reached[option]] = np.nan_to_num(found[0, option, : reached[option]])
@@ -278,23 +276,8 @@ def is_priced(measures: Measures) -> bool:
 
 
 def _against_limit(rates: Rates, at: Outcomes, axis: Axis, limit: float) -> Floats:
-    costs = _attempt_costs(rates, at, axis)
+    costs = rates.attempt_costs(at, axis)
     return np.where(np.isnan(costs), np.nan, costs > limit) if COSTS[axis].is_deadline else costs
-
-
-def _attempt_costs(rates: Rates, at: Outcomes, axis: Axis) -> Floats:
-    """(problems, samples): each attempt's cost as recorded, or else from its tokens and the rates.
-
-    The unit is that of an option's cost on this axis, so dollars are per 1,000 attempts.
-    """
-    recorded = recorded_costs(rates, at, axis)
-    if COSTS[axis].is_counted or (axis == "usd" and not rates.by_the_hour):
-        return recorded
-    read = np.nan_to_num(at.prompt_tokens) + at.spliced_tokens
-    derived = np.full(read.shape, np.nan)
-    workloads = map(Workload, at.tokens[at.present], read[at.present])
-    derived[at.present] = [rates.cost(workload, axis) for workload in workloads]
-    return 1000 * derived if axis == "usd" else np.where(np.isnan(recorded), derived, recorded)
 
 
 def _shared_problems(study: Study) -> list[Problem]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from thinkledger.ledger.connection import Ledger
 from thinkledger.ledger.run_store import list_runs
 from thinkledger.ledger.stored_run import StoredRun
+from thinkledger.ledger.verdict_store import is_ours
 from thinkledger.schema.notices import Notice
 from thinkledger.schema.run_records import PENDING, Attempt, Problem, Run
 from thinkledger.schema.wording import counted, some_names
@@ -38,7 +39,8 @@ class Reuse:
             is_refused = attempt.verdict.status == "refused"
             if self.below_tokens and (is_refused or not _ended_below(attempt, self.below_tokens)):
                 continue
-            is_stale = attempt.problem_id in self.rescored and not is_refused
+            verdict = attempt.verdict
+            is_stale = attempt.problem_id in self.rescored and is_ours(verdict.status, verdict.grader_version)
             yield attempt._replace(verdict=PENDING) if is_stale else attempt
 
     def notice(self) -> Notice:
@@ -101,7 +103,7 @@ def _what_is_asked(problem: Problem) -> object:
 
 
 def _is_scored_differently(held: Problem, problem: Problem) -> bool:
-    if held.gold != problem.gold or held.accepted != problem.accepted:
+    if (held.gold or None) != (problem.gold or None) or held.accepted != problem.accepted:
         return True
     if held.answer_type != problem.answer_type or held.choices != problem.choices:
         return True

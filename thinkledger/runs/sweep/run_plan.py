@@ -132,6 +132,17 @@ class RunPlan:
                 f" {remedy} a longer context."
             )
 
+    def check_can_be_scored(self, unscored_ids: Iterable[str]) -> None:
+        """An app's problems may lack gold answers, but then the app must score itself."""
+        if self.run.scorer or not self.sweep.may_score_itself:
+            return
+        for problem_id in unscored_ids:
+            if problem_id in self.problems and self.problems[problem_id].gold is None:
+                raise ThinkledgerError(
+                    f"Problem {problem_id} has no gold answer, and the app gave no score. Return"
+                    ' {"response": …, "score": …} from it, or name a --scorer that needs no gold.'
+                )
+
     def note_stored(self, run: Run, traces: Iterable[Trace], attempts: Iterable[Attempt], n_new: int) -> None:
         self.run, self.is_begun = run, True
         self.n_added += n_new

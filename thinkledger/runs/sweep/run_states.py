@@ -16,7 +16,6 @@ from thinkledger.runs.sweep.reuse import find_reuse
 from thinkledger.runs.sweep.run_plan import RunPlan
 from thinkledger.runs.sweep.study import ModelPlan, Study
 from thinkledger.schema.catalog_records import Model
-from thinkledger.schema.errors import ThinkledgerError
 from thinkledger.schema.notices import Notice
 from thinkledger.schema.run_records import HIDES_THINKING, Attempt, Run
 from thinkledger.schema.thinking import shows_thinking
@@ -55,25 +54,6 @@ def run_for(study: Study, model: ModelPlan, plan: RunPlan, attempts: Sequence[At
     """The stored run that is to take these new attempts. Call it in the transaction that stores them."""
     run = plan.run if plan.is_begun else _begin(study, plan)
     return _with_service_facts(study.ledger, run, model, attempts)
-
-
-def check_can_be_scored(plan: RunPlan, attempts: Sequence[Attempt]) -> None:
-    """Raise if an app gave no score for a problem that has no gold answer."""
-    if plan.run.scorer or not plan.sweep.may_score_itself:
-        return
-    for attempt in attempts:
-        if attempt.verdict.status == "pending" and plan.problems[attempt.problem_id].gold is None:
-            raise ThinkledgerError(
-                f"Problem {attempt.problem_id} has no gold answer, and the app gave no score. Return"
-                ' {"response": …, "score": …} from it, or name a --scorer that needs no gold.'
-            )
-
-
-def as_read_in(run: Run, attempts: list[Attempt]) -> list[Attempt]:
-    """The attempts, with cut-off replies marked as all thinking if the run's template opens the thinking."""
-    if HIDES_THINKING not in run.environment:
-        return attempts
-    return [one._replace(thinking_open=True) if one.truncated else one for one in attempts]
 
 
 def _begin(study: Study, plan: RunPlan) -> Run:

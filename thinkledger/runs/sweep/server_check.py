@@ -19,11 +19,11 @@ from thinkledger.ledger.attempt_counts import count_services
 from thinkledger.ledger.attempt_store import read_attempts, stored_budgets
 from thinkledger.ledger.run_store import add_spending, list_runs, mark_checked, mark_outdated
 from thinkledger.runs.methods.job import Job
-from thinkledger.runs.sweep.asking import Asking, Results
+from thinkledger.runs.sweep.asking import Asking, Results, as_read_in
 from thinkledger.runs.sweep.pace import Pace, most_tokens
 from thinkledger.runs.sweep.reuse import Reuse
 from thinkledger.runs.sweep.run_plan import RunPlan
-from thinkledger.runs.sweep.run_states import as_read_in, begin_run
+from thinkledger.runs.sweep.run_states import begin_run
 from thinkledger.runs.sweep.study import ModelPlan, Study
 from thinkledger.schema.errors import ThinkledgerError
 from thinkledger.schema.notices import Notice
