@@ -153,6 +153,24 @@ def test_two_encodings_of_an_accent_are_one_group(ledger, cli):
     assert [group["value"] for group in cli.json("recommend", "--by", "city")["groups"]] == ["Li\u00e8ge"]
 
 
+def test_a_vote_that_stops_early_costs_more_in_a_hard_group(ledger):
+    """Where all samples agree it stops after a few. Where all differ it draws as many as it may."""
+    rows = [
+        (problem, sample, "natural", "1" if problem % 2 or sample < 2 else str(sample), 100)
+        for problem in range(60)
+        for sample in range(16)
+    ]
+    describe(ledger, store_run(ledger, rows), lambda problem: {"columns": {"easy": problem % 2}})
+    hard, easy = (
+        max((one for one in group.options if one.stop_confidence), key=lambda one: one.k)
+        for group in thinkledger.recommend(by="easy", db=ledger.path).groups
+    )
+    # With n votes to 0, the leader is ahead with a probability of 1 - 1 / 2 ** (n + 1).
+    n_agreeing = next(n for n in range(1, 17) if 1 - 0.5 ** (n + 1) >= easy.stop_confidence)
+    assert easy.mean_tokens == pytest.approx(100 * n_agreeing)
+    assert hard.mean_tokens > 2 * easy.mean_tokens
+
+
 def test_each_language_gets_its_own_setting(ledger, cli, tmp_path):
     is_english = np.arange(800) < 600
     run = efforts(ledger, is_english | (np.arange(800) % 2 == 0), [True] * 800)

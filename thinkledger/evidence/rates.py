@@ -314,7 +314,8 @@ class Rates:
         """Why there are no figures in `currency`, and the command that would give them."""
         name = self.model.name
         if currency == "flops":
-            return f"The size of {name} is not known. Ingest a row for it with a parameters_billion column."
+            flags = f"--model '{name}' --set parameters_billion=N"
+            return f"The size of {name} is not known. Give it with `thinkledger add {flags}`."
         if currency == "usd" and self.has_several_models:
             return (
                 f"The app that was run with {name} called a model that had no price. `thinkledger attempts`"

@@ -90,13 +90,13 @@ def _rows(
     rows["status"] = np.array([STATUSES.index(status) for _, status, *_ in verdicts])[verdict]
     answer = np.array([number_of.get(canonical, -1) for _, _, canonical, _ in verdicts], np.int64)[verdict]
     problem = columns["problem_key"].astype(np.int64)
-    rows["vote"] = _votes_of(problem, answer, rows["status"] == STATUSES.index("correct"))
+    rows["vote"] = votes_of(problem, answer, rows["status"] == STATUSES.index("correct"))
     for name in {*_MEASURES} & {*(rows.dtype.names or ())}:
         rows[name] = columns.get(name, BLANK_ROW[name])
     return rows
 
 
-def _votes_of(problem: Ints, answer: Ints, correct: Bools) -> Ints:
+def votes_of(problem: Ints, answer: Ints, correct: Bools) -> Ints:
     """(rows,) votes, from each row's problem number, answer number (−1 for no answer) and verdict.
 
     Samples vote together by their answers, never by their verdicts. An answer that is judged both right and

@@ -11,6 +11,7 @@ from thinkledger.evidence.outcomes import Outcomes, RunAttempts
 from thinkledger.evidence.rates import Rates
 from thinkledger.evidence.run_samples import Samples, sampled_point
 from thinkledger.fitting.allocation.tuning import TunedVote
+from thinkledger.fitting.allocation.voting import Spending
 from thinkledger.schema.arrays import Floats
 
 _USED = ("prompt_tokens", "spliced_tokens", "cached_tokens", "usd", "steps")
@@ -18,8 +19,8 @@ _USED = ("prompt_tokens", "spliced_tokens", "cached_tokens", "usd", "steps")
 
 def settled_options(
     attempts: RunAttempts, samples: Samples, rates: Rates, deadline_seconds: float | None, seed: int
-) -> Iterator[tuple[Option, Floats]]:
-    """The settled-vote options, each with its (problems,) held-out scores from 0 to 1.
+) -> Iterator[tuple[Option, Floats, Spending]]:
+    """The settled-vote options, each with its (problems,) held-out scores from 0 to 1, and its spending.
 
     The costs are those of the very setting that would be deployed.
     """
@@ -48,7 +49,7 @@ def settled_options(
             deadline_chance=one.deadline_chance,
             observed=one.observed,
         )
-        yield option, shares
+        yield option, shares, vote.own
 
 
 def _used(outcomes: Outcomes, vote: TunedVote, each: Floats) -> float | None:

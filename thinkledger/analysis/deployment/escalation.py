@@ -16,9 +16,9 @@ from thinkledger.analysis.deployment.options import (
     Candidates,
     Measurement,
     Option,
-    attempt_costs,
     axis_assumptions,
     price_warnings_of,
+    relative_costs,
 )
 from thinkledger.analysis.deployment.promises import Promise
 from thinkledger.analysis.deployment.recommend import choice_warnings, expectation, recommendation_of
@@ -207,11 +207,9 @@ def _tried(candidate: Candidate) -> Bools:
 
 def _stage(candidate: Candidate, shared: Bools, axis: Axis) -> Stage:
     option, (measurement, outcomes) = candidate.option, _measured(candidate)
-    each = attempt_costs(candidate, outcomes, axis)
-    # Each problem's cost relative to the mean, taken from single samples, so that a vote keeps its own mean.
-    weights = outcomes.per_problem(each) / mean if (mean := outcomes.mean(each)) else np.ones(len(each))
+    weights = relative_costs(candidate, outcomes, axis)
     rows = np.zeros(len(shared), np.int64)
-    rows[measurement.columns] = np.arange(len(each))
+    rows[measurement.columns] = np.arange(len(weights))
     scores, confidence = (
         np.where(outcomes.present, values, np.nan)[rows[shared]]
         for values in (outcomes.score, outcomes.confidence)

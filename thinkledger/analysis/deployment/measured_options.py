@@ -24,6 +24,7 @@ from thinkledger.evidence.rate_book import RateBook
 from thinkledger.evidence.rates import Rates
 from thinkledger.evidence.run_samples import NO_VOTES, Samples, sampled_point
 from thinkledger.evidence.run_settings import Setting, run_settings, tokens_or_cap
+from thinkledger.fitting.allocation.voting import Spending
 from thinkledger.fitting.groups import group_numbers
 from thinkledger.schema.arrays import Floats
 from thinkledger.schema.grouping import grouped
@@ -60,10 +61,10 @@ def measured_candidates(
                 missing[columns] = attempts.missing_shares(samples.outcomes)
             lacks_any |= bool(missing.any())
             warnings = tuple(_warnings(attempts, samples, rates))
-            for option, own_shares in _options(attempts, alike, rates, deadline_seconds, seed):
+            for option, own_shares, spending in _options(attempts, alike, rates, deadline_seconds, seed):
                 shares = np.full(len(missing), np.nan)
                 shares[columns] = own_shares
-                measurement = Measurement(attempts, samples, sets[number], shares, missing, columns)
+                measurement = Measurement(attempts, samples, sets[number], shares, missing, columns, spending)
                 named = replace(
                     option,
                     differences=differences[run.id],
@@ -106,14 +107,14 @@ def _at_one_cost(members: Sequence[Candidate], budgets: Sequence[Budget]) -> lis
 
 def _options(
     attempts: RunAttempts, settings: Sequence[Setting], rates: Rates, deadline: float | None, seed: int
-) -> Iterator[tuple[Option, Floats]]:
+) -> Iterator[tuple[Option, Floats, Spending | None]]:
     """The options at one budget, each with its (problems,) scores from 0 to 1."""
     samples = settings[0].samples
     for setting in settings:
         point = sampled_point(attempts, samples, setting.selection, setting.k, setting.shares, seed)
         option = option_of(point, rates, deadline, samples.outcomes)
         ranks = setting.selection in ("rerank", "weighted-vote")
-        yield replace(option, ranked_by=samples.ranked_by if ranks else None), setting.shares
+        yield replace(option, ranked_by=samples.ranked_by if ranks else None), setting.shares, None
     if samples.budget == attempts.full_budget:
         yield from settled_options(attempts, samples, rates, deadline, seed)
 

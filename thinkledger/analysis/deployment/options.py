@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
+import numpy as np
+
 from thinkledger.analysis.deployment.setting_names import NamedSetting
 from thinkledger.evidence.cost_warnings import price_warnings
 from thinkledger.evidence.outcomes import Outcomes, RunAttempts
@@ -13,6 +15,7 @@ from thinkledger.evidence.rates import Rates
 from thinkledger.evidence.run_samples import Samples
 from thinkledger.evidence.run_settings import tokens_or_cap
 from thinkledger.evidence.workloads import workload_of
+from thinkledger.fitting.allocation.voting import Spending
 from thinkledger.fitting.selection.scoreboard import Scoreboard
 from thinkledger.schema.arrays import Floats, Ints
 from thinkledger.schema.limits import COSTS, Limits
@@ -158,6 +161,8 @@ class Measurement:
     """(the set's problems,): the share of attempts that are unscored or unfinished."""
     columns: Ints
     """The indices of the run's own problems in the set."""
+    spending: Spending | None = None
+    """For a vote that stops early: the tokens and samples that it spends on each attempted problem."""
 
 
 @dataclass(frozen=True)
@@ -259,6 +264,16 @@ def attempt_costs(candidate: Candidate, outcomes: Outcomes, axis: Axis) -> Float
     if outcomes.mean(own) is not None or not option.mean_tokens:
         return own
     return tokens * (option.cost(axis) or 0) / (option.mean_tokens or 1)
+
+
+def relative_costs(candidate: Candidate, outcomes: Outcomes, axis: Axis) -> Floats:
+    """(the run's problems,): what a query costs on each, as a multiple of the option's mean."""
+    each, tried = outcomes.per_problem(attempt_costs(candidate, outcomes, axis)), outcomes.n_samples > 0
+    # A vote that stops early draws more samples on hard problems.
+    if spending := candidate.measurement and candidate.measurement.spending:
+        each[tried] = spending.tokens if axis == "tokens" else each[tried] * spending.samples
+    mean = each[tried].mean()
+    return each / mean if mean > 0 else np.ones(len(each))
 
 
 def axis_assumptions(members: Sequence[Candidate], axis: Axis) -> list[str]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from thinkledger.analysis.deployment import deploying, reasons
 from thinkledger.analysis.deployment.choosing import Decision, decide
-from thinkledger.analysis.deployment.options import Axis, Candidate, Candidates, attempt_costs
+from thinkledger.analysis.deployment.options import Axis, Candidate, Candidates, relative_costs
 from thinkledger.analysis.deployment.promises import Promise, promise_of, saving_percent
 from thinkledger.analysis.deployment.ranking import ranked
 from thinkledger.analysis.deployment.recommend import expectation, recommendation_of, request_of
@@ -141,12 +141,10 @@ def _narrowed(candidate: Candidate, chosen: dict[int, Bools], seed: int) -> Cand
         return None
     costs: dict[str, Any] = {}
     if outcomes := measurement.samples.outcomes:
-        tried = outcomes.n_samples > 0
+        own = (outcomes.n_samples > 0) & among[measurement.columns]
         for axis in COSTS:
             if cost := option.cost(axis):
-                each = outcomes.per_problem(attempt_costs(candidate, outcomes, axis))
-                own, whole = each[tried & among[measurement.columns]].mean(), each[tried].mean()
-                costs[COSTS[axis].field] = float(cost * own / whole) if whole > 0 else cost
+                costs[COSTS[axis].field] = cost * float(relative_costs(candidate, outcomes, axis)[own].mean())
     score = mean_score(shares, seed, measurement.problem_set.groups)
     n_problems = int((~np.isnan(shares)).sum())
     return replace(
