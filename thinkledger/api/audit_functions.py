@@ -4,13 +4,7 @@ from collections.abc import Sequence
 
 from thinkledger.analysis.audit import audit_ledger
 from thinkledger.analysis.audit.findings import Finding
-from thinkledger.api.arguments import (
-    Count,
-    File,
-    Name,
-    Seed,
-    checked,
-)
+from thinkledger.api.arguments import Count, File, Name, Seed, checked
 from thinkledger.curation.replication import Replication, Sheet, compare_sheet, draw_sheet
 from thinkledger.ledger.connection import open_ledger
 from thinkledger.schema.errors import CheckFailedError, UsageError

@@ -7,15 +7,7 @@ from pydantic import Field
 
 from thinkledger.analysis.comparison import pairs
 from thinkledger.analysis.comparison.study_findings import FindingCheck, check_findings
-from thinkledger.api.arguments import (
-    Amount,
-    Count,
-    File,
-    Name,
-    Positive,
-    Seed,
-    checked,
-)
+from thinkledger.api.arguments import Amount, Count, File, Name, Positive, Seed, checked
 from thinkledger.ledger.connection import open_ledger
 from thinkledger.schema.errors import CheckFailedError, UndecidedError, UsageError
 from thinkledger.schema.limits import DEFAULT_CONFIDENCE

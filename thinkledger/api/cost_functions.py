@@ -7,14 +7,7 @@ from typing import Any
 from pydantic import PositiveInt
 
 from thinkledger.analysis.cost import MeasuredCosts, ScenarioCosts, measured_costs, scenario_costs
-from thinkledger.api.arguments import (
-    Amount,
-    Count,
-    File,
-    Name,
-    RunName,
-    checked,
-)
+from thinkledger.api.arguments import Amount, Count, File, Name, RunName, checked
 from thinkledger.curation.pricing import PriceList, list_prices, refresh_prices, set_price
 from thinkledger.evidence.workloads import TIERS, Scenario
 from thinkledger.ledger.connection import open_ledger

@@ -3,16 +3,7 @@
 from thinkledger.analysis.curves.curve_data import CurveAxis, choose_series
 from thinkledger.analysis.curves.fits import FitOptions, SeriesFit, fit_all, fit_series
 from thinkledger.analysis.curves.returns import Returns, find_returns
-from thinkledger.api.arguments import (
-    Amount,
-    Count,
-    File,
-    Name,
-    Positive,
-    RunName,
-    Seed,
-    checked,
-)
+from thinkledger.api.arguments import Amount, Count, File, Name, Positive, RunName, Seed, checked
 from thinkledger.curation.export.table_files import TableFormat, save_table
 from thinkledger.ledger.connection import open_ledger
 from thinkledger.reports.text.fit_text import fit_table

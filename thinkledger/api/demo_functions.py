@@ -5,10 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from thinkledger.analysis.curves.fits import SeriesFit, fit_series
-from thinkledger.api.arguments import (
-    File,
-    checked,
-)
+from thinkledger.api.arguments import File, checked
 from thinkledger.evidence.points import load_series
 from thinkledger.ledger.connection import open_ledger
 from thinkledger.ledger.literature import load_literature

@@ -11,13 +11,7 @@ from thinkledger.analysis.deployment.options import Axis
 from thinkledger.analysis.deployment.recommend import recommendation_of
 from thinkledger.analysis.deployment.recommendation import Recommendation
 from thinkledger.analysis.deployment.routing import routed_recommendation
-from thinkledger.api.arguments import (
-    File,
-    Name,
-    RunName,
-    Seed,
-    checked,
-)
+from thinkledger.api.arguments import File, Name, RunName, Seed, checked
 from thinkledger.curation.export.output_files import draft_of
 from thinkledger.ledger.connection import open_ledger
 from thinkledger.ledger.names import Names

@@ -3,15 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from thinkledger.analysis.history import Event, ledger_history
-from thinkledger.api.arguments import (
-    Cell,
-    File,
-    Name,
-    Pairs,
-    RunName,
-    checked,
-    listed,
-)
+from thinkledger.api.arguments import Cell, File, Name, Pairs, RunName, checked, listed
 from thinkledger.curation.editing.aliases import Aliased, list_aliases, make_alias, remove_alias
 from thinkledger.curation.editing.point_edits import (
     Added,

@@ -1,13 +1,6 @@
 """`export`."""
 
-from thinkledger.api.arguments import (
-    File,
-    Grades,
-    Name,
-    RunName,
-    checked,
-    grades_in,
-)
+from thinkledger.api.arguments import File, Grades, Name, RunName, checked, grades_in
 from thinkledger.curation.export.exporting import Exported, export_attempts, export_points
 from thinkledger.ledger.connection import open_ledger
 from thinkledger.reports.terminal import progress_bar

@@ -2,13 +2,7 @@
 
 from typing import Any, Literal
 
-from thinkledger.api.arguments import (
-    File,
-    Pairs,
-    Positive,
-    checked,
-    listed,
-)
+from thinkledger.api.arguments import File, Pairs, Positive, checked, listed
 from thinkledger.api.regrade_function import judge_opener
 from thinkledger.curation.ingest.ingesting import Ingested, ingest_files
 from thinkledger.grading.scorers.scorer_settings import ScorerSettings

@@ -2,15 +2,7 @@
 
 from thinkledger.analysis.point_listing import SeriesRow, list_points, list_series
 from thinkledger.analysis.run_listing import AttemptRow, RunRow, describe_runs, list_attempts
-from thinkledger.api.arguments import (
-    Count,
-    File,
-    Grades,
-    Name,
-    RunName,
-    checked,
-    grades_in,
-)
+from thinkledger.api.arguments import Count, File, Grades, Name, RunName, checked, grades_in
 from thinkledger.ledger.connection import open_ledger
 from thinkledger.schema.point_records import Point
 from thinkledger.schema.rows import Rows

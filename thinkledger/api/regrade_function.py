@@ -3,13 +3,7 @@
 from functools import partial
 from typing import Any
 
-from thinkledger.api.arguments import (
-    File,
-    Name,
-    Positive,
-    RunName,
-    checked,
-)
+from thinkledger.api.arguments import File, Name, Positive, RunName, checked
 from thinkledger.curation import regrading
 from thinkledger.curation.regrading import Regrading
 from thinkledger.curation.scoring.scorer_choice import OpenJudge

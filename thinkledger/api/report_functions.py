@@ -8,13 +8,7 @@ from typing import Any, Literal
 
 import altair
 
-from thinkledger.api.arguments import (
-    File,
-    Name,
-    RunName,
-    Seed,
-    checked,
-)
+from thinkledger.api.arguments import File, Name, RunName, Seed, checked
 from thinkledger.ledger.connection import open_ledger
 from thinkledger.reports.charts import Look
 from thinkledger.reports.figures.gather import ChartRow, list_charts

@@ -5,15 +5,7 @@ from dataclasses import replace
 
 from thinkledger.analysis.allocation.allocate import DEFAULT_PROBE_TOKENS, Allocation, allocation_of
 from thinkledger.analysis.sampling_curve import SamplingCurve, sampling_curve_of
-from thinkledger.api.arguments import (
-    Amount,
-    Count,
-    File,
-    Name,
-    RunName,
-    Seed,
-    checked,
-)
+from thinkledger.api.arguments import Amount, Count, File, Name, RunName, Seed, checked
 from thinkledger.evidence.run_loading import load_outcomes
 from thinkledger.evidence.stored_run_warnings import stored_run_warnings
 from thinkledger.ledger.connection import open_ledger

@@ -7,11 +7,7 @@ from typing import Any, get_args
 
 from pydantic import TypeAdapter, ValidationError
 
-from thinkledger.readers.attempt_layout import (
-    GIVEN_STATUSES,
-    split_unit,
-    unit_factor,
-)
+from thinkledger.readers.attempt_layout import GIVEN_STATUSES, split_unit, unit_factor
 from thinkledger.readers.cell_numbers import Numbers, WrittenAnswers, is_missing, is_number
 from thinkledger.readers.cell_values import (
     CellError,

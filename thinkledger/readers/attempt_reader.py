@@ -12,10 +12,7 @@ from typing import Any
 
 from thinkledger.readers.answer_columns import first_position
 from thinkledger.readers.attempt_converters import attempt_converters
-from thinkledger.readers.attempt_layout import (
-    OBSERVED,
-    settle_layout,
-)
+from thinkledger.readers.attempt_layout import OBSERVED, settle_layout
 from thinkledger.readers.attempt_problems import ROW_NUMBER
 from thinkledger.readers.cell_numbers import Numbers
 from thinkledger.readers.cell_values import TRUTH_WORDS, CellError, Converter

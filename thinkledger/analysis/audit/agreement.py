@@ -4,13 +4,7 @@ import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from thinkledger.analysis.audit.findings import (
-    Finding,
-    metric_family,
-    origin,
-    rounding_error,
-    subject,
-)
+from thinkledger.analysis.audit.findings import Finding, metric_family, origin, rounding_error, subject
 from thinkledger.evidence.eligibility import usable_for
 from thinkledger.evidence.point_errors import stated_interval
 from thinkledger.evidence.query_samples import samples_of

@@ -4,12 +4,7 @@ import math
 import re
 from collections.abc import Iterable, Iterator, Mapping
 
-from thinkledger.analysis.audit.findings import (
-    Finding,
-    origin,
-    rounding_error,
-    subject,
-)
+from thinkledger.analysis.audit.findings import Finding, origin, rounding_error, subject
 from thinkledger.evidence.query_samples import samples_of
 from thinkledger.schema.catalog_records import Benchmark
 from thinkledger.schema.grouping import grouped

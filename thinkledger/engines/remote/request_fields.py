@@ -10,13 +10,7 @@ from thinkledger.engines.engine_table import ENGINES
 from thinkledger.engines.interface import ChatControl, ChatRequest, EngineError, EngineSpec, Sampling
 from thinkledger.engines.keys import HEADERS_OPTION, QUERY_OPTION, host_of, public_options
 from thinkledger.engines.opening import stored_spec
-from thinkledger.engines.remote.providers import (
-    API_DIALECTS,
-    TIMEOUT_OPTION,
-    Fields,
-    Provider,
-    find_provider,
-)
+from thinkledger.engines.remote.providers import API_DIALECTS, TIMEOUT_OPTION, Fields, Provider, find_provider
 from thinkledger.engines.templates import TEMPLATE_OPTION
 from thinkledger.schema.method_table import METHODS
 from thinkledger.schema.run_records import Run

@@ -7,13 +7,7 @@ from itertools import islice
 from typing import TextIO
 
 from thinkledger.readers import bounds
-from thinkledger.readers.formats.grid import (
-    IsHeading,
-    Row,
-    Table,
-    count_known,
-    table_from_grid,
-)
+from thinkledger.readers.formats.grid import IsHeading, Row, Table, count_known, table_from_grid
 from thinkledger.readers.input_files import InputFile
 from thinkledger.schema.errors import ThinkledgerError
 

@@ -4,15 +4,7 @@ from itertools import pairwise
 
 import altair as alt
 
-from thinkledger.reports.charts.encodings import (
-    Row,
-    assemble,
-    layer,
-    mark_row,
-    markers,
-    position,
-    tooltip,
-)
+from thinkledger.reports.charts.encodings import Row, assemble, layer, mark_row, markers, position, tooltip
 from thinkledger.reports.charts.labels import Tag, label_layers, place_labels
 from thinkledger.reports.charts.theme import DASHES, INK, MUTED, Palette
 from thinkledger.reports.figures.shapes import Axis, Tiers

@@ -16,12 +16,7 @@ from thinkledger.reports.figures.curve_panels import (
     provenance_of,
 )
 from thinkledger.reports.figures.fitted_series import FittedSeries
-from thinkledger.reports.figures.marks import (
-    basis_of,
-    labels_of,
-    origin_of,
-    points_of,
-)
+from thinkledger.reports.figures.marks import basis_of, labels_of, origin_of, points_of
 from thinkledger.reports.figures.scope import Scope
 from thinkledger.reports.figures.shapes import Axis, Companion, Figure, Line, Lines, Mark
 from thinkledger.reports.figures.titles import sentences
