@@ -6,7 +6,7 @@ sweep forks, grades and stores what has come back. Only one thread uses an engin
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, Protocol, TypeVar, runtime_checkable
+from typing import Any, Literal, NamedTuple, Protocol, Self, TypeVar, runtime_checkable
 
 from thinkledger.schema.errors import ThinkledgerError
 from thinkledger.schema.run_records import Call, Problem, ToolCalls
@@ -82,6 +82,11 @@ class Sampling:
     top_p: float = 1
     seed: int = 0
     """Below 2**31. The same request with the same seed gives the same sample, whatever its batch."""
+
+    @classmethod
+    def of(cls, settings: Mapping[str, Any]) -> Self | None:
+        """From a run's settings. None where the run leaves a chat service's own defaults."""
+        return cls(**settings["sampling"]) if settings["sampling"] else None
 
 
 class TokenRequest(NamedTuple):

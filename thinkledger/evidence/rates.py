@@ -120,7 +120,7 @@ class Rates:
         if COSTS[axis].is_counted:
             counts: Floats = getattr(outcomes, axis)
             return counts
-        read, written = np.nan_to_num(outcomes.prompt_tokens) + outcomes.spliced_tokens, outcomes.tokens
+        read, written = _tokens_read(outcomes), outcomes.tokens
         if axis == "flops":
             return (self._flops_per_token or np.nan) * (read + written)
         if axis == "seconds":
@@ -140,7 +140,7 @@ class Rates:
             billed = np.array([self._multiple(tier) for tier in SERVICE_TIERS])
             priced = np.array([self._multiple(self._priced_tier(tier)) for tier in SERVICE_TIERS])
         if price := self._token_price(has_cache_writes=bool(written.any())):
-            read = np.nan_to_num(outcomes.prompt_tokens) + outcomes.spliced_tokens
+            read = _tokens_read(outcomes)
             standard = token_usd(price, read, outcomes.tokens, np.nan_to_num(outcomes.cached_tokens), written)
             usd = np.where(np.isnan(usd), standard * billed[tiers], usd)
         on_priced_tier: Floats = usd * (priced / billed)[tiers]
@@ -218,7 +218,7 @@ class Rates:
             return None
         seconds = np.array([[each]])
         if attempts is not None and attempts.mean(attempts.tokens) is not None:
-            read = np.nan_to_num(attempts.prompt_tokens) + attempts.spliced_tokens
+            read = _tokens_read(attempts)
             seconds = _rising(attempts, _profiled_seconds(profile, read, attempts.tokens))
         return query_timing(
             seconds, workload.samples, profile.concurrency, profile.residual_seconds, deadline_seconds
@@ -346,6 +346,12 @@ class Rates:
             f" {blank:,} of {len(attempts.rows):,} attempts. Fill them in, withdraw the run with"
             " `retract --run`, and ingest the file again."
         )
+
+
+def _tokens_read(attempts: Outcomes) -> Floats:
+    """(problems, samples): the prompt and what was spliced in. A prompt of unknown length counts as 0."""
+    read: Floats = np.nan_to_num(attempts.prompt_tokens) + attempts.spliced_tokens
+    return read
 
 
 def _rising(attempts: Outcomes, seconds: Floats) -> Floats:

@@ -15,7 +15,7 @@ from thinkledger.grading.run_on import before_any_new_question
 from thinkledger.grading.statements import Found
 from thinkledger.grading.yes_or_no import find_yes_or_no
 from thinkledger.schema.errors import ThinkledgerError
-from thinkledger.schema.run_records import Submission, Verdict
+from thinkledger.schema.run_records import GIVEN, Submission, Verdict
 from thinkledger.schema.thinking import KNOWN_MARKERS, Markers, answer_part
 from thinkledger.schema.vocabulary import AnswerType, GradingMode
 
@@ -82,7 +82,7 @@ class Grader:
         if submission.extracted:
             if may_be_options and find_choice(text, (), several=True):
                 answer_type = "choice"
-            return self._verdict(text.strip(), "given", gold, answer_type, problem.choices)
+            return self._verdict(text.strip(), GIVEN, gold, answer_type, problem.choices)
         found, answer_type = self._answer_in(
             text, submission.thinking_open, submission.truncated, answer_type, problem.choices, may_be_options
         )
@@ -122,7 +122,7 @@ class Grader:
             if answer_type == "text" and status == "wrong" and (named := named_in(answer)):
                 answer, status = named, compare(named, gold, self._prover)
             return Verdict(status, answer, read_answer(answer).canonical, rule, self.version)
-        chosen = _extract(answer, answer_type, choices) if rule == "given" else Found(answer, rule)
+        chosen = _extract(answer, answer_type, choices) if rule == GIVEN else Found(answer, rule)
         if chosen is None:
             return Verdict("no-answer", answer, None, rule, self.version)
         wanted = _extract(gold, answer_type, choices)

@@ -8,7 +8,16 @@ from dataclasses import dataclass, fields
 from typing import Any, NamedTuple, Protocol
 
 from thinkledger.ledger.stored_run import StoredRun
-from thinkledger.schema.run_records import EXTERNAL_GRADER, PENDING, Attempt, Problem, Run, Trace, Verdict
+from thinkledger.schema.run_records import (
+    EXTERNAL_GRADER,
+    GIVEN,
+    PENDING,
+    Attempt,
+    Problem,
+    Run,
+    Trace,
+    Verdict,
+)
 from thinkledger.schema.scorer_table import scorer_kind
 from thinkledger.schema.vocabulary import Budget
 
@@ -188,7 +197,7 @@ def _contradiction(one: Attempt, other: Attempt, measures: tuple[str, ...]) -> s
         return "response"
     verdicts = (one.verdict, other.verdict)
     scores_differ = _contradict(one.verdict.score, other.verdict.score)
-    has_given_answer = not one.response or any(verdict.extraction == "given" for verdict in verdicts)
+    has_given_answer = not one.response or any(verdict.extraction == GIVEN for verdict in verdicts)
     answers = {verdict.answer for verdict in verdicts}
     if has_given_answer and len(answers) > 1 and (scores_differ or None not in answers):
         return "answer"

@@ -138,13 +138,13 @@ def set_rewards(ledger: Ledger, rewards: Mapping[int, float | None]) -> None:
     ledger.raw.executemany("UPDATE attempts SET reward = ? WHERE rowid = ?", updates)
 
 
-def mark_cut_while_thinking(ledger: Ledger, run_id: int) -> int:
-    """Mark a run's truncated responses as beginning inside the thinking, and return how many changed."""
-    return ledger.raw.execute(
+def mark_cut_while_thinking(ledger: Ledger, run_id: int) -> None:
+    """Mark a run's truncated responses as beginning inside the thinking."""
+    ledger.raw.execute(
         "UPDATE attempts SET thinking_open = 1 WHERE truncated AND NOT thinking_open"
         " AND problem_key IN (SELECT key FROM problems WHERE run_id = ?)",
         [run_id],
-    ).rowcount
+    )
 
 
 def _column_batches(

@@ -23,6 +23,7 @@ from thinkledger.readers.scored_columns import for_scorer, problem_columns
 from thinkledger.readers.table_reader import Row
 from thinkledger.schema.errors import ThinkledgerError
 from thinkledger.schema.notices import Notice
+from thinkledger.schema.run_records import GIVEN
 from thinkledger.schema.scorer_table import ScorerKind
 from thinkledger.schema.token_counts import TokenCounts, whole_counts
 
@@ -212,7 +213,7 @@ def _given_answers(batch: ColumnBatch) -> list[str | None]:
     """
     rows = zip(*(batch[column] for column in ("answer", "extraction", "response", "correct")), strict=True)
     return [
-        None if rule not in (None, "given") and response and correct is None else answer
+        None if rule not in (None, GIVEN) and response and correct is None else answer
         for answer, rule, response, correct in rows
     ]
 

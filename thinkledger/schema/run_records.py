@@ -146,6 +146,12 @@ class Verdict(NamedTuple):
         """The score from 0 to 1, or None if the attempt is pending or its scorer failed."""
         return None if self.status in UNSCORED else self.partial_score or float(self.status == "correct")
 
+    def with_score(self, score: float) -> "Verdict":
+        """This verdict with the status that a score from 0 to 1 earns."""
+        if 0 < score < 1:
+            return self._replace(status="partial", partial_score=score)
+        return self._replace(status="correct" if score else "wrong")
+
     def replaced_by(self, new: "Verdict") -> "Verdict":
         """`new`, keeping this verdict's answer if it was imported without a response and is nowhere else."""
         if self.extraction != GIVEN or new.extraction == GIVEN:
@@ -261,3 +267,10 @@ class Attempt(NamedTuple):
         """The graded part of the response, for a scorer."""
         text = (self.response or "")[self.graded_from :]
         return Submission(text, problem, False, self.thinking_open, self.tool_calls, self.truncated)
+
+
+def as_read_in(run: Run, attempts: list[Attempt]) -> list[Attempt]:
+    """The attempts, with cut-off replies marked as all thinking if the run's template opens the thinking."""
+    if HIDES_THINKING not in run.environment:
+        return attempts
+    return [one._replace(thinking_open=True) if one.truncated else one for one in attempts]

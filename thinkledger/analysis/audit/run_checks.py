@@ -12,7 +12,7 @@ from thinkledger.ledger.attempt_store import read_attempts
 from thinkledger.ledger.connection import Ledger
 from thinkledger.ledger.problem_store import load_problems
 from thinkledger.schema.point_records import Point
-from thinkledger.schema.run_records import Attempt, Problem, Run, Submission
+from thinkledger.schema.run_records import GIVEN, Attempt, Problem, Run, Submission
 
 _MOST_REGRADED = 200
 _EXTRACTION_MISSES = 0.1
@@ -67,7 +67,7 @@ def _copied_golds(ledger: Ledger, run: Run, problems: dict[str, Problem]) -> str
             return None
         if verdict.status != "correct" and verdict.answer.strip() != problem.gold.strip():
             return None
-        if verdict.extraction == "given" and attempt.response and len(submissions) < _MOST_REGRADED:
+        if verdict.extraction == GIVEN and attempt.response and len(submissions) < _MOST_REGRADED:
             text = attempt.response[attempt.graded_from :]
             submissions.append(
                 Submission(text, problem, thinking_open=attempt.thinking_open, truncated=attempt.truncated)

@@ -160,7 +160,7 @@ def _app_fields(run: Run, budget: Budget, api: str | None = None) -> Fields | No
         return None
     api = api or run.environment.get("apis", [spec.kind])[0]
     spec = replace(spec, kind=api, options=identity_options(spec.options))
-    sampling = run.settings["sampling"] and Sampling(**run.settings["sampling"])
+    sampling = Sampling.of(run.settings)
     request = ChatRequest((), run.settings["control"], budget, run.settings["output_cap"], sampling)
     return app_fields(spec, request)
 

@@ -8,6 +8,7 @@ from thinkledger.curation.ingest.staged_run import StagedRun
 from thinkledger.readers.notes import note
 from thinkledger.schema.baselines import constant_answer_notice
 from thinkledger.schema.notices import Notice
+from thinkledger.schema.run_records import GIVEN
 from thinkledger.schema.vocabulary import NATURAL
 
 _SMALLEST_CAP = 16
@@ -36,7 +37,7 @@ def import_warnings(staged: StagedRun, run_name: str) -> Iterator[Notice]:
 
 def _all_answers_are_golds(staged: StagedRun) -> bool:
     verdicts = (attempt.verdict for attempt in staged.attempts_of(staged.problems))
-    are_right = all(one.status == "correct" and one.extraction == "given" for one in verdicts)
+    are_right = all(one.status == "correct" and one.extraction == GIVEN for one in verdicts)
     return are_right and len(staged.problems) >= _FEWEST_PROBLEMS
 
 

@@ -42,8 +42,7 @@ class ChosenScorer:
     @property
     def reward_record(self) -> dict[str, object]:
         """What is added to `Run.environment`, to tell which function gave the run's rewards."""
-        function = self.rewards
-        return {"reward": [function.settings.scorer_name, function.version]} if function else {}
+        return {"reward": self.rewards.record} if self.rewards else {}
 
 
 def open_scorer(

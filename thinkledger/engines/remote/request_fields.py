@@ -90,13 +90,12 @@ def deployed_fields(run: Run, budget: Budget) -> Fields | None:
         # The same model behind its server's chat endpoint. Arguments for loading it are no request fields.
         options = {key: value for key, value in options.items() if kind.remote or key == TEMPLATE_OPTION}
         spec = EngineSpec(spec.model, "chat")
-    sampling = run.settings["sampling"]
     request = ChatRequest(
         (),
         run.settings.get("control", "cap"),
         budget,
         run.settings.get("output_cap"),
-        sampling and Sampling(**sampling),
+        Sampling.of(run.settings),
     )
     refused = {"seed", *run.environment.get("refused_fields", ())}
     return request_fields(replace(spec, options=options), request, refused)

@@ -58,9 +58,7 @@ class Scorer(ABC):
         Responses with the same `canonical` are one answer in a vote.
         """
         verdict = Verdict("wrong", answer, canonical, None, self.version, detail=detail and _storable(detail))
-        if 0 < score < 1:
-            return verdict._replace(status="partial", partial_score=score)
-        return verdict._replace(status="correct") if score else verdict
+        return verdict.with_score(score)
 
     def no_answer(self) -> Verdict:
         return Verdict("no-answer", None, None, None, self.version)

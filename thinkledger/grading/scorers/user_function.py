@@ -42,6 +42,11 @@ class UserFunction(Scorer):
             raise ScorerError(f"it returned {score:g}, and a score is from 0 to 1, or True or False")
         return self.verdict(round(score, 12) if 0 < round(score, 9) < 1 else round(score))
 
+    @property
+    def record(self) -> list[str]:
+        """Its name and version, as a run stores them."""
+        return [self.settings.scorer_name, self.version]
+
     def reward(self, submission: Submission) -> float | Verdict:
         """The number that the function returns, or a verdict of 0 if the reply kept it from giving one."""
         response = submission.text

@@ -33,8 +33,8 @@ function markedOption(state) {
   if (choice !== null) return [promise?.made === false ? "Likeliest" : "Choice", choice];
   if (state.allowed.length) return ["Nearest", promise.likeliest];
   const caps = costLimits(rule, limits);
-  const known = [...rule.model.keys()].filter((index) => !limits.without.includes(rule.model[index]) && caps.every(({ axis }) => rule.costs[axis][index] !== null));
-  const excess = (index) => Math.max(...caps.map(({ axis, limit }) => rule.costs[axis][index] / limit));
+  const known = [...rule.model.keys()].filter((index) => !limits.without.includes(rule.model[index]) && caps.every(({ costs }) => costs[index] !== null));
+  const excess = (index) => Math.max(...caps.map(({ costs, limit }) => costs[index] / limit));
   return ["Nearest", known.sort((a, b) => excess(a) - excess(b) || rule.score[b] - rule.score[a])[0] ?? null];
 }
 
@@ -43,10 +43,10 @@ function easings(state, nearest) {
   const { rule, limits } = state;
   if (!state.allowed.length) {
     return costLimits(rule, limits)
-      .filter(({ axis, limit }) => rule.costs[axis][nearest] > limit * (1 + rule.rounding))
-      .map(({ name, words, axis }) => {
-        const step = 10 ** (Math.floor(Math.log10(rule.costs[axis][nearest])) - 2);
-        const value = +(Math.ceil(rule.costs[axis][nearest] / step) * step).toPrecision(4);
+      .filter(({ costs, limit }) => costs[nearest] > limit * (1 + rule.rounding))
+      .map(({ name, words, costs }) => {
+        const step = 10 ** (Math.floor(Math.log10(costs[nearest])) - 2);
+        const value = +(Math.ceil(costs[nearest] / step) * step).toPrecision(4);
         return { name, value, words: `Raise the limit to ${amountWords(words, value)}` };
       });
   }

@@ -157,13 +157,10 @@ def _first_verdict(completion: ChatCompletion) -> Verdict:
     """Pending, unless the service refused the problem, or an app failed or scored itself."""
     if completion.refusal is not None:
         return refusal(completion.refusal)
+    apps_own = Verdict("wrong", None, None, None, EXTERNAL_GRADER)
     if completion.error is not None:
-        return Verdict("wrong", None, None, None, EXTERNAL_GRADER, detail=completion.error[:LONGEST_DETAIL])
-    if completion.score is None:
-        return PENDING
-    if 0 < completion.score < 1:
-        return Verdict("partial", None, None, None, EXTERNAL_GRADER, partial_score=completion.score)
-    return Verdict("correct" if completion.score else "wrong", None, None, None, EXTERNAL_GRADER)
+        return apps_own._replace(detail=completion.error[:LONGEST_DETAIL])
+    return PENDING if completion.score is None else apps_own.with_score(completion.score)
 
 
 def _response(completion: ChatCompletion) -> str:

@@ -188,7 +188,7 @@ def _n_candidates(budget: Budget) -> int:
 class StepReward:
     def __init__(self, function: UserFunction) -> None:
         self._function = function
-        self.record = [function.settings.scorer_name, function.version]
+        self.record = function.record
 
     def __call__(self, problem: Problem, solution: str) -> float:
         """The reward of a partial solution.

@@ -22,7 +22,7 @@ from thinkledger.runs.prompts import is_plain_text
 from thinkledger.schema.catalog_records import Model
 from thinkledger.schema.errors import ThinkledgerError
 from thinkledger.schema.policy_records import PolicyStep
-from thinkledger.schema.run_records import HIDES_THINKING, Attempt, Problem, Run
+from thinkledger.schema.run_records import Attempt, Problem, Run, as_read_in
 from thinkledger.schema.scorer_table import scorer_kind
 from thinkledger.schema.vocabulary import NATURAL
 
@@ -101,8 +101,7 @@ class StepRunner:
                 " have tools, images or a response format."
             )
         engine, method = self._open()
-        stored = self._run.settings["sampling"]
-        sampling, budgets = stored and Sampling(**stored), (self.step.budget or NATURAL,)
+        sampling, budgets = Sampling.of(self._run.settings), (self.step.budget or NATURAL,)
         tasks = {sample: method.start(Job(problem, sample, budgets, sampling)) for sample in samples}
         replies = _complete(engine, tasks)
         return [self._read(problem, replies[sample]) for sample in samples]
@@ -145,8 +144,7 @@ class StepRunner:
             _log.warning(
                 f"{step.model} answered as {reply.model_version}, and was measured as {step.model_version}."
             )
-        if reply.truncated and HIDES_THINKING in step.environment:
-            reply = reply._replace(thinking_open=True)
+        (reply,) = as_read_in(self._run, [reply])
         whole = reply.submission(replace(problem, gold=step.example_gold, answer_type=step.answer_type))
         shown = whole.without_thinking(step.grading, self._markers)
         answer, canonical = None, shown.text or None

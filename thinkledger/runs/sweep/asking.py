@@ -15,7 +15,7 @@ from thinkledger.runs.methods.job import Job, Task
 from thinkledger.runs.spending import Meter, Request
 from thinkledger.runs.sweep.pace import Pace
 from thinkledger.runs.sweep.run_plan import RunPlan
-from thinkledger.schema.run_records import HIDES_THINKING, Attempt, Problem, Run, Trace
+from thinkledger.schema.run_records import Attempt, Problem, Trace
 from thinkledger.schema.spending_limit import SpendingLimitError
 from thinkledger.schema.vocabulary import Budget
 
@@ -25,8 +25,7 @@ _TURN_SECONDS = 0.1
 
 def jobs_of(plan: RunPlan, problem: Problem, budgets: Sequence[Budget]) -> Iterator[Job]:
     """A job for each sample of the problem that lacks an attempt at any of these budgets."""
-    stored = plan.run.settings["sampling"]
-    sampling = stored and Sampling(**stored)
+    sampling = Sampling.of(plan.run.settings)
     for sample in range(plan.samples):
         lacking = plan.lacking(problem, sample, budgets)
         if not plan.sweep.share:
@@ -212,10 +211,3 @@ class Asking:
                 # A fork: another task of the same job, which runs beside this one.
                 open_job.open_tasks += 1
                 self._advance(open_job, step, None)
-
-
-def as_read_in(run: Run, attempts: list[Attempt]) -> list[Attempt]:
-    """The attempts, with cut-off replies marked as all thinking if the run's template opens the thinking."""
-    if HIDES_THINKING not in run.environment:
-        return attempts
-    return [one._replace(thinking_open=True) if one.truncated else one for one in attempts]

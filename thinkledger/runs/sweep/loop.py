@@ -17,7 +17,7 @@ from typing import NamedTuple
 from thinkledger.ledger.connection import Ledger
 from thinkledger.ledger.run_store import add_spending
 from thinkledger.ledger.run_writer import write_run
-from thinkledger.runs.sweep.asking import Asking, Results, as_read_in, jobs_of
+from thinkledger.runs.sweep.asking import Asking, Results, jobs_of
 from thinkledger.runs.sweep.pace import Pace, most_tokens
 from thinkledger.runs.sweep.planning import plan_study
 from thinkledger.runs.sweep.run_plan import RunPlan
@@ -29,7 +29,7 @@ from thinkledger.runs.sweep.summary import summarise
 from thinkledger.runs.sweep.sweep_results import SweepResult
 from thinkledger.schema.errors import ThinkledgerError
 from thinkledger.schema.progress import Progress, silent
-from thinkledger.schema.run_records import HIDES_THINKING, Problem
+from thinkledger.schema.run_records import HIDES_THINKING, Problem, as_read_in
 from thinkledger.schema.vocabulary import Budget, RunState
 from thinkledger.schema.wording import counted
 

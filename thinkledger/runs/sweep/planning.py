@@ -290,7 +290,8 @@ def _prepare(study: Study, model: ModelPlan, plan: RunPlan, fresh: bool) -> None
             f"The run {run.name} is graded with --grading {run.grading}. Drop the flag, or first change"
             f" the run with `thinkledger regrade --run {run.name} --grading {sweep.grading}`."
         )
-    plan.check_can_be_scored(problems_with(study.ledger, plan.source_id, "scorer-error"))
+    if sweep.may_score_itself:
+        plan.check_can_be_scored(problems_with(study.ledger, plan.source_id, "scorer-error"))
     engine = study.engine_of(model)
     plan.use(engine)
     plan.check_context(engine.info.context_length)

@@ -19,7 +19,7 @@ from thinkledger.ledger.attempt_counts import count_services
 from thinkledger.ledger.attempt_store import read_attempts, stored_budgets
 from thinkledger.ledger.run_store import add_spending, list_runs, mark_checked, mark_outdated
 from thinkledger.runs.methods.job import Job
-from thinkledger.runs.sweep.asking import Asking, Results, as_read_in
+from thinkledger.runs.sweep.asking import Asking, Results
 from thinkledger.runs.sweep.pace import Pace, most_tokens
 from thinkledger.runs.sweep.reuse import Reuse
 from thinkledger.runs.sweep.run_plan import RunPlan
@@ -27,7 +27,7 @@ from thinkledger.runs.sweep.run_states import begin_run
 from thinkledger.runs.sweep.study import ModelPlan, Study
 from thinkledger.schema.errors import ThinkledgerError
 from thinkledger.schema.notices import Notice
-from thinkledger.schema.run_records import EXTERNAL_GRADER, Attempt, Run
+from thinkledger.schema.run_records import EXTERNAL_GRADER, Attempt, Run, as_read_in
 from thinkledger.schema.vocabulary import budget_order
 from thinkledger.schema.wording import some_names
 
@@ -233,7 +233,7 @@ def repetition_of(
     source, settings = plan.reuse.source, plan.reuse.source.run.settings
     if plan.reuse.below_tokens:
         settings = settings | {"output_cap": plan.reuse.below_tokens}
-    sampling = settings["sampling"] and Sampling(**settings["sampling"])
+    sampling = Sampling.of(settings)
     jobs = [Job(source.problems[one.problem_id], one.sample, (one.budget,), sampling) for one in attempts]
     again = RunPlan(study.ledger, plan.sweep, source.run.replace(settings=settings), plan.reward)
     again.ask_for(plan.sweep, [job.problem for job in jobs])
