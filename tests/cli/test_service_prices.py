@@ -4,6 +4,7 @@ import pytest
 from genai_prices import Usage, calc_price
 
 from tests.builders import store_run
+from thinkledger.evidence.cost_words import cost_assumption
 from thinkledger.evidence.rate_book import RateBook
 
 SWEPT = {
@@ -46,7 +47,7 @@ def test_a_decision_is_priced_on_the_tier_that_would_be_deployed(ledger, served_
     run = store(ledger, "gpt-5.5", [served_on] * 2)
     rates = RateBook(ledger).of(run.model, run.id)
     assert rates.attempt_usd(rates.attempts.at("low")) == pytest.approx(listed("gpt-5.5", deployed_on))
-    assert f"{served_on} tier" in rates.assumption("usd")
+    assert f"{served_on} tier" in cost_assumption(rates, "usd")
 
 
 def test_cache_writes_cost_what_the_maker_lists(cli, ledger):

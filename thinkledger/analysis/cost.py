@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from datetime import date
 from typing import Any
 
-from thinkledger.evidence.cost_warnings import price_warnings, stale_prices, unpriced_input
+from thinkledger.evidence.cost_warnings import price_warnings, stale_prices, unknown_prompts, unpriced_input
+from thinkledger.evidence.cost_words import PROMPTS_LEFT_OUT, cost_assumption, cost_remedy, observed_words
 from thinkledger.evidence.points import load_points
 from thinkledger.evidence.rate_book import RateBook
 from thinkledger.evidence.rates import SECONDS_PER_HOUR, Rates
@@ -111,7 +112,11 @@ def scenario_costs(
     priced.sort(key=lambda rates: -(rates.usd(Workload(1e6)) or 0))
     rows = [row for rates in priced for scenario in scenarios if (row := _under(scenario, rates))]
     outputs = [row.usd_per_million_output_tokens for row in rows if row.usd_per_million_output_tokens]
-    notices = [Notice("unknown-cost", rates.remedy("usd")) for rates in priced if not rates.assumption("usd")]
+    notices = [
+        Notice("unknown-cost", cost_remedy(rates, "usd"))
+        for rates in priced
+        if not cost_assumption(rates, "usd")
+    ]
     if any(scenario.prompt_tokens for scenario in scenarios):
         notices += unpriced_input(priced)
     hourly = [rates for rates in priced if rates.by_the_hour and rates.latency]
@@ -121,7 +126,7 @@ def scenario_costs(
         price_ratio=max(outputs) / min(outputs) if len(set(outputs)) > 1 else None,
         assumptions=(
             "Every model takes the same tokens, which real ones do not: see `cost --measured`.",
-            *(f"{rates.model.name}: {rates.assumption('usd')}" for rates in hourly),
+            *(f"{rates.model.name}: {cost_assumption(rates, 'usd')}" for rates in hourly),
         ),
         warnings=(*notices, *stale_prices((rates.price for rates in priced if rates.price), as_of)),
     )
@@ -137,10 +142,14 @@ def measured_costs(ledger: Ledger, *, as_of: date | None = None, **filters: Any)
     derived = [row for row, point in zip(rows, points, strict=True) if point.mean_usd is None]
     observed = [rates[row.run] for row, point in zip(rows, points, strict=True) if point.mean_usd is not None]
     priced = list({row.model: rates[row.run] for row in derived if row.usd is not None}.values())
-    assumptions = [f"{one.model.name}: {one.assumption('usd')}" for one in priced]
-    assumptions += dict.fromkeys(one.as_observed("usd") for one in observed)
-    assumptions += dict.fromkeys(rates[row.run].as_observed("seconds") for row in rows if row.mean_seconds)
-    if any(row.mean_flops for row in rows):
+    assumptions = [f"{one.model.name}: {cost_assumption(one, 'usd')}" for one in priced]
+    assumptions += dict.fromkeys(observed_words(one, "usd") for one in observed)
+    assumptions += dict.fromkeys(
+        observed_words(rates[row.run], "seconds") for row in rows if row.mean_seconds
+    )
+    if any(row.mean_flops and row.mean_prompt_tokens is None for row in rows):
+        assumptions.append(f"{FLOPS_ASSUMPTION} {PROMPTS_LEFT_OUT}")
+    elif any(row.mean_flops for row in rows):
         assumptions.append(FLOPS_ASSUMPTION)
     stale = stale_prices((one.price for one in priced if one.price), as_of)
     return MeasuredCosts(
@@ -169,13 +178,14 @@ def _gaps(
     if unpriced := sorted({row.model for row in counted if row.usd is None}):
         others = f" Likewise {some_names(unpriced[1:])}." if unpriced[1:] else ""
         first = next(one for one in rates.values() if one.model.name == unpriced[0])
-        yield Notice("unknown-cost", first.remedy("usd") + others)
+        yield Notice("unknown-cost", cost_remedy(first, "usd") + others)
     if uncounted := sorted({run.name for run in runs} - {row.run for row in counted}):
         yield Notice(
             "unknown-cost", f"No cost for {some_names(uncounted)}: the attempts have no token counts."
         )
-    if any(row.usd is not None and row.mean_prompt_tokens is None for row in derived):
-        yield Notice("unknown-cost", "Some attempts have no prompt_tokens, so only their output is priced.")
+    yield from unknown_prompts(
+        {row.run: rates[row.run] for row in derived if row.usd is not None and row.mean_prompt_tokens is None}
+    )
 
 
 def _priced_model(ledger: Ledger, book: RateBook, typed: str) -> str:
@@ -186,7 +196,7 @@ def _priced_model(ledger: Ledger, book: RateBook, typed: str) -> str:
     try:
         return names.match("model", typed, book.prices)
     except ThinkledgerError:
-        raise unknown_name("priced model", typed, book.prices, book.of(typed).remedy("usd")) from None
+        raise unknown_name("priced model", typed, book.prices, cost_remedy(book.of(typed), "usd")) from None
 
 
 def _under(scenario: Scenario, rates: Rates) -> ScenarioCost | None:

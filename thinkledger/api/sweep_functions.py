@@ -6,6 +6,7 @@ from typing import Any
 
 from thinkledger.api.arguments import Count, File, Name, Positive, checked
 from thinkledger.engines.keys import destination
+from thinkledger.evidence.cost_warnings import host_warnings
 from thinkledger.ledger.connection import Ledger, open_ledger
 from thinkledger.readers.given_rows import RowSource
 from thinkledger.reports.terminal import print_remark, progress_bar
@@ -81,7 +82,7 @@ def _announcements(ledger: Ledger, sweeps: Sequence[Sweep], *, planned: bool, li
         judges = [judge_spec(one.scoring, one.engine_spec) for one in sweeps if one.scoring.judge_model]
         sentences += [destination(spec, "The plan") for spec in (*remote, *judges)]
     if limited:
-        sentences += [notice.message for spec in remote for notice in rates_for(ledger, spec).host_warnings()]
+        sentences += [notice.message for spec in remote for notice in host_warnings(rates_for(ledger, spec))]
     return list(dict.fromkeys(filter(None, sentences)))
 
 

@@ -1,7 +1,8 @@
 """Warnings about costs that are derived from a price or a latency profile, and were not observed."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
+from urllib.parse import urlsplit
 
 from thinkledger.evidence.price_terms import is_listed, routed_on
 from thinkledger.evidence.rates import Rates
@@ -16,7 +17,7 @@ def price_warnings(priced: Iterable[Rates], *, published: bool) -> list[Notice]:
     """Warnings about the prices behind dollar figures that were computed and not observed."""
     by_source = {(rates.model.name, rates.base_url): rates for rates in priced}.values()
     later = list(dict.fromkeys(words for rates in by_source if (words := _later_price(rates, published))))
-    notices = [warning for rates in by_source for warning in rates.host_warnings()]
+    notices = [warning for rates in by_source for warning in host_warnings(rates)]
     if later:
         message = (
             f"Scores are joined to prices from after they were measured: {some_names(later)}. A host can"
@@ -24,6 +25,22 @@ def price_warnings(priced: Iterable[Rates], *, published: bool) -> list[Notice]:
         )
         notices.append(Notice("stale-price", message, axis="usd"))
     return notices
+
+
+def host_warnings(rates: Rates) -> list[Notice]:
+    """A warning if the list price is another host's, since hosts' prices can differ severalfold."""
+    if not (rates.price and rates.base_url and is_listed(rates.price)):
+        return []
+    from thinkledger.evidence.provider_prices import host_at, listed_host
+
+    if (listed := listed_host(rates.price)) == host_at(rates.base_url):
+        return []
+    message = (
+        f"{rates.model.name} runs at {urlsplit(rates.base_url).netloc}, but is priced at the rate of"
+        f" {listed}, which may be far from that host's. Set the right one: `thinkledger prices --model"
+        f" '{rates.model.name}' --input-price USD --output-price USD`."
+    )
+    return [Notice("list-price", message)]
 
 
 def _later_price(rates: Rates, published: bool) -> str | None:
@@ -86,3 +103,15 @@ def unpriced_input(priced: Sequence[Rates]) -> list[Notice]:
     ]
     message = f"No input price is stored for {some_names(names)}, so prompts cost nothing here."
     return [Notice("unknown-cost", message)] if names else []
+
+
+def unknown_prompts(runs: Mapping[str, Rates]) -> list[Notice]:
+    """A warning for those of the runs, which have no prompt lengths, whose prompts have a price."""
+    names = [name for name, rates in runs.items() if rates.price and rates.price.usd_per_million_input_tokens]
+    if not names:
+        return []
+    message = (
+        f"The attempts of {some_names(names)} have no prompt_tokens, so only their output is priced, and they"
+        " look cheaper than they are. Ingest them again with that column."
+    )
+    return [Notice("unknown-cost", message, axis="usd")]

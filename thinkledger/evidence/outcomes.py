@@ -96,11 +96,31 @@ class Outcomes:
         counts: Ints = self.present.sum(axis=1)
         return counts
 
+    def total_per_problem(self, values: Floats | Bools) -> Floats:
+        """(problems,) sums over the samples; NaN where a problem has none, or a value is unknown."""
+        return np.where(self.n_samples > 0, np.where(self.present, values, 0).sum(axis=1), np.nan)
+
     def per_problem(self, values: Floats | Bools) -> Floats:
         """(problems,) means over the samples; NaN where a problem has none, or a value is unknown."""
-        totals = np.where(self.present, values, 0).sum(axis=1)
-        means: Floats = totals / np.where(self.n_samples > 0, self.n_samples, np.nan)
+        means: Floats = self.total_per_problem(values) / self.n_samples.clip(1)
         return means
+
+    def filled(self, name: str) -> Floats:
+        """A column with the gaps that a service leaves filled in. A column that is all gaps stays so.
+
+        Cached tokens are left out where there are none, and become 0. The prompt's tokens are left out of
+        some errors, and become the mean of the others.
+        """
+        values: Floats = getattr(self, name)
+        if name not in ("cached_tokens", "prompt_tokens") or np.isnan(given := values[self.present]).all():
+            return values
+        return np.nan_to_num(values, nan=0 if name == "cached_tokens" else float(np.nanmean(given)))
+
+    @cached_property
+    def tokens_read(self) -> Floats:
+        """The prompt and what was spliced in. Where no prompt's length is known, prompts count as 0."""
+        read: Floats = np.nan_to_num(self.filled("prompt_tokens")) + self.spliced_tokens
+        return read
 
     def mean(self, values: Floats | Bools) -> float | None:
         """The mean with each attempted problem weighing the same; None if any value is unknown."""

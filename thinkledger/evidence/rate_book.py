@@ -6,6 +6,7 @@ from datetime import date
 from functools import partial
 from typing import TypeVar
 
+from thinkledger.evidence.cost_warnings import host_warnings
 from thinkledger.evidence.model_sizes import model_from_name
 from thinkledger.evidence.outcomes import RunAttempts
 from thinkledger.evidence.price_terms import routed_on
@@ -92,7 +93,7 @@ def with_list_price(rates: Rates, base_url: str | None, is_new_request: bool) ->
     is_whole = own is not None and (rates.by_the_hour or own.usd_per_million_input_tokens is not None)
     if own and is_new_request and routed_on(own):
         is_whole = False  # It is the last price of a model whose name now serves another.
-    if is_whole and not rates.host_warnings():
+    if is_whole and not host_warnings(rates):
         return rates
     from thinkledger.evidence.provider_prices import ListedPrices, host_at
 

@@ -1,25 +1,22 @@
-"""What a model's tokens cost in dollars, seconds and FLOPs, and under which assumptions."""
+"""What a model's tokens cost in dollars, seconds and FLOPs."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
-from urllib.parse import urlsplit
 
 import numpy as np
 
 from thinkledger.evidence.outcomes import Outcomes, RunAttempts
-from thinkledger.evidence.price_terms import is_listed, token_usd
+from thinkledger.evidence.price_terms import token_usd
 from thinkledger.evidence.workloads import Workload
 from thinkledger.fitting.selection.deadline import QueryTiming, query_timing
 from thinkledger.schema.arrays import Floats
 from thinkledger.schema.catalog_records import LatencyProfile, Model, Price
 from thinkledger.schema.limits import COSTS, Axis
-from thinkledger.schema.notices import Notice
 from thinkledger.schema.vocabulary import MEASURING_TIERS, SERVICE_TIERS, STANDARD, USUAL_MULTIPLES
 
 SECONDS_PER_HOUR = 3600
-AS_OBSERVED = "are those that were observed"
 
 
 @dataclass(frozen=True)
@@ -62,7 +59,7 @@ class Rates:
         )
 
     @property
-    def _was_timed(self) -> bool:
+    def was_timed(self) -> bool:
         """Whether the run's own speed was observed, and so takes precedence over a profile's."""
         return bool(self.by_the_hour and self.timed_requests and self.swept_seconds_per_token)
 
@@ -90,7 +87,7 @@ class Rates:
             return None if hours is None else self.usd_for_hours(hours)
         totals = (workload.prompt_tokens, workload.output_tokens, workload.cached_tokens)
         per_sample = token_usd(self.price, *(total / workload.samples for total in totals))
-        return workload.samples * float(per_sample) * self._multiple(self.tier or STANDARD)
+        return workload.samples * float(per_sample) * self.tier_multiple(self.tier or STANDARD)
 
     def request_usd(
         self,
@@ -104,7 +101,7 @@ class Rates:
         if not (price := self._token_price(has_cache_writes=bool(cache_write_tokens))):
             return None
         usd = token_usd(price, prompt_tokens, output_tokens, cached_tokens or 0, cache_write_tokens or 0)
-        return float(usd) * self._multiple((tier or STANDARD).lower())
+        return float(usd) * self.tier_multiple((tier or STANDARD).lower())
 
     def most_usd(self, prompt_tokens: int, output_tokens: int, tier: str | None = None) -> float:
         """The most dollars that a request of this size can cost, even if its prompt is written to a cache."""
@@ -120,7 +117,7 @@ class Rates:
         if COSTS[axis].is_counted:
             counts: Floats = getattr(outcomes, axis)
             return counts
-        read, written = _tokens_read(outcomes), outcomes.tokens
+        read, written = outcomes.tokens_read, outcomes.tokens
         if axis == "flops":
             return (self._flops_per_token or np.nan) * (read + written)
         if axis == "seconds":
@@ -137,10 +134,10 @@ class Rates:
         tiers = np.nan_to_num(outcomes.tier).astype(int)
         billed = priced = np.ones(len(SERVICE_TIERS))
         if tiers.any():
-            billed = np.array([self._multiple(tier) for tier in SERVICE_TIERS])
-            priced = np.array([self._multiple(self._priced_tier(tier)) for tier in SERVICE_TIERS])
+            billed = np.array([self.tier_multiple(tier) for tier in SERVICE_TIERS])
+            priced = np.array([self.tier_multiple(self._priced_tier(tier)) for tier in SERVICE_TIERS])
         if price := self._token_price(has_cache_writes=bool(written.any())):
-            read = _tokens_read(outcomes)
+            read = outcomes.tokens_read
             standard = token_usd(price, read, outcomes.tokens, np.nan_to_num(outcomes.cached_tokens), written)
             usd = np.where(np.isnan(usd), standard * billed[tiers], usd)
         on_priced_tier: Floats = usd * (priced / billed)[tiers]
@@ -149,7 +146,8 @@ class Rates:
     def _priced_tier(self, served_on: str) -> str:
         return STANDARD if served_on in MEASURING_TIERS and not self.as_billed else served_on
 
-    def _multiple(self, tier: str) -> float:
+    def tier_multiple(self, tier: str) -> float:
+        """What a service tier costs, as a multiple of the standard price."""
         if tier == STANDARD or tier not in USUAL_MULTIPLES:
             return 1.0
         return self._listed_multiples.get(tier, USUAL_MULTIPLES[tier])
@@ -190,7 +188,7 @@ class Rates:
 
     def _request_gpu_hours(self, read: Floats | float, written: Floats | float) -> Floats | float:
         """The GPU hours of requests that read and write so many tokens. NaN if no speed is known."""
-        if self.latency and not self._was_timed:
+        if self.latency and not self.was_timed:
             return (
                 _profiled_seconds(self.latency, read, written) / self.latency.concurrency / SECONDS_PER_HOUR
             )
@@ -218,7 +216,7 @@ class Rates:
             return None
         seconds = np.array([[each]])
         if attempts is not None and attempts.mean(attempts.tokens) is not None:
-            read = _tokens_read(attempts)
+            read = attempts.tokens_read
             seconds = _rising(attempts, _profiled_seconds(profile, read, attempts.tokens))
         return query_timing(
             seconds, workload.samples, profile.concurrency, profile.residual_seconds, deadline_seconds
@@ -244,115 +242,6 @@ class Rates:
         lengths = (workload.prompt_tokens / workload.samples, workload.output_tokens / workload.samples)
         return float(_profiled_seconds(self.latency, *lengths))
 
-    def as_observed(self, currency: Axis) -> str:
-        """The sentence to print beside observed dollars or seconds."""
-        if currency == "usd" and self.is_app:
-            return "Dollars are the sum of the app's calls, each as it was billed or priced during the sweep."
-        if currency == "usd":
-            return f"Dollars {AS_OBSERVED}.{self._tier_words()}"
-        if not self.seen_concurrency:
-            return f"Seconds {AS_OBSERVED}, at a concurrency that is not known."
-        in_flight = " or ".join(map(str, self.seen_concurrency))
-        return f"Seconds {AS_OBSERVED}, at a concurrency of up to {in_flight}."
-
-    def assumption(self, currency: Axis) -> str | None:
-        """The sentence to print beside figures in `currency`; None where there can be no such figures."""
-        if currency == "flops":
-            size = self.active_parameters_billion
-            rule = f"FLOPs are 2 × {size or 0:g} billion parameters × tokens, attention aside"
-            dense = "" if self.model.active_parameters_billion else ", if the model is no mixture of experts"
-            return f"{rule}{dense}." if size else None
-        if currency == "seconds":
-            return f"Seconds follow the speed {_profile_words(self.latency)}." if self.latency else None
-        if self.price is None or self.usd(Workload(0)) is None:
-            return None
-        price, dated = self.price, f"({self.price.source_id}, {self.price.as_of})"
-        if self.by_the_hour:
-            profile = (
-                _profile_words(self.latency)
-                if self.latency and not self._was_timed
-                else "that the sweep itself reached"
-            )
-            return f"Dollars are ${price.usd_per_gpu_hour:g} a GPU hour {dated}, at the speed {profile}."
-        reading = price.usd_per_million_input_tokens
-        inputs = "input is not priced" if reading is None else f"${reading:g} per million input tokens"
-        outputs = f"${price.usd_per_million_output_tokens:g} per million output tokens"
-        if (cached := price.usd_per_million_cached_tokens) is not None:
-            inputs += f", or ${cached:g} where they were seen to be cached"
-        if self.attempts and price.long_prompt_tokens:
-            inputs += f"; prompts of over {price.long_prompt_tokens:,} tokens are at their own rates"
-        if price.usd_per_1k_requests:
-            inputs += f"; ${price.usd_per_1k_requests:g} per 1,000 requests"
-        return f"Dollars are {outputs}; {inputs} {dated}.{self._tier_words()}"
-
-    def _tier_words(self) -> str:
-        if self.tier is None:
-            return ""
-        words = f" They are for the {self.tier} tier"
-        if self.tier != self.served_tier:
-            return f"{words}, although the run was measured on the {self.served_tier} tier."
-        if self.tier != STANDARD:
-            return f"{words}, at {self._multiple(self.tier):g} times the standard price."
-        return f"{words}."
-
-    def host_warnings(self) -> list[Notice]:
-        """A warning if the list price is another host's, since hosts' prices can differ severalfold."""
-        if not (self.price and self.base_url and is_listed(self.price)):
-            return []
-        from thinkledger.evidence.provider_prices import host_at, listed_host
-
-        if (listed := listed_host(self.price)) == host_at(self.base_url):
-            return []
-        message = (
-            f"{self.model.name} runs at {urlsplit(self.base_url).netloc}, but is priced at the rate of"
-            f" {listed}, which may be far from that host's. Set the right one: `thinkledger prices --model"
-            f" '{self.model.name}' --input-price USD --output-price USD`."
-        )
-        return [Notice("list-price", message)]
-
-    def remedy(self, currency: Axis) -> str:
-        """Why there are no figures in `currency`, and the command that would give them."""
-        name = self.model.name
-        if currency == "flops":
-            flags = f"--model '{name}' --set parameters_billion=N"
-            return f"The size of {name} is not known. Give it with `thinkledger add {flags}`."
-        if currency == "usd" and self.has_several_models:
-            return (
-                f"The app that was run with {name} called a model that had no price. `thinkledger attempts`"
-                " shows its calls. Price each model with `thinkledger prices`, and sweep again with --fresh."
-            )
-        if gaps := self._gaps(currency):
-            return gaps
-        if currency == "usd" and not self.by_the_hour:
-            flags = f"--model '{name}' --input-price USD --output-price USD"
-            return f"{name} has no price. Set one, per million tokens: `thinkledger prices {flags}`."
-        return (
-            f"{name} has no latency profile. Measure one with `thinkledger profile-latency --model '{name}'`,"
-            " or `thinkledger alias` the name under which you did."
-        )
-
-    def _gaps(self, currency: Axis) -> str | None:
-        """A message if the run has blank costs in `currency`, else None.
-
-        A log's blank costs are often those of crashes and time-outs, so the others' mean cannot stand in.
-        """
-        attempts = self.load_attempts and self.load_attempts()
-        if not attempts or currency not in (attempts.rows.dtype.names or ()):
-            return None
-        if not (blank := np.isnan(attempts.rows[currency]).sum()):
-            return None
-        return (
-            f"The {'dollars' if currency == 'usd' else currency} of run {attempts.run.name} are blank for"
-            f" {blank:,} of {len(attempts.rows):,} attempts. Fill them in, withdraw the run with"
-            " `retract --run`, and ingest the file again."
-        )
-
-
-def _tokens_read(attempts: Outcomes) -> Floats:
-    """(problems, samples): the prompt and what was spliced in. A prompt of unknown length counts as 0."""
-    read: Floats = np.nan_to_num(attempts.prompt_tokens) + attempts.spliced_tokens
-    return read
-
 
 def _rising(attempts: Outcomes, seconds: Floats) -> Floats:
     """(attempted problems, samples): the seconds, with each row sorted and padded with NaN."""
@@ -362,10 +251,3 @@ def _rising(attempts: Outcomes, seconds: Floats) -> Floats:
 def _profiled_seconds(profile: LatencyProfile, read: Floats | float, written: Floats | float) -> Floats:
     per_token = profile.seconds_per_prompt_token * read + profile.seconds_per_output_token * written
     return np.asarray(profile.base_seconds + per_token, dtype=np.float64).clip(0)
-
-
-def _profile_words(profile: LatencyProfile) -> str:
-    return (
-        f"measured at concurrency {profile.concurrency}: {profile.seconds_per_output_token:.3g} s a token"
-        f" (engine: {profile.engine}; hardware: {profile.hardware})"
-    )

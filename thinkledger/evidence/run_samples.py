@@ -223,7 +223,7 @@ def query_use(outcomes: Outcomes | None, k: int) -> dict[str, Any]:
 
 def _sample_use(outcomes: Outcomes | None) -> dict[str, float]:
     names = ("tokens", "prompt_tokens", "spliced_tokens", "cached_tokens", "usd", "steps", "seconds")
-    means = {name: outcomes.mean(_filled(outcomes, name)) for name in names} if outcomes else {}
+    means = {name: outcomes.mean(outcomes.filled(name)) for name in names} if outcomes else {}
     return {name: mean for name, mean in means.items() if mean is not None}
 
 
@@ -232,15 +232,3 @@ def _times(use: dict[str, float], k: int) -> dict[str, Any]:
     return {"samples": k} | {
         f"mean_{name}": k * mean for name, mean in use.items() if k == 1 or name != "seconds"
     }
-
-
-def _filled(outcomes: Outcomes, name: str) -> Floats:
-    """One column of `outcomes`, with the gaps that a service leaves filled in.
-
-    Cached tokens are left out where there are none, and become 0. The prompt's tokens are left out of some
-    errors, and become the mean of the others.
-    """
-    values: Floats = getattr(outcomes, name)
-    if name not in ("cached_tokens", "prompt_tokens") or np.isnan(given := values[outcomes.present]).all():
-        return values
-    return np.nan_to_num(values, nan=0 if name == "cached_tokens" else float(np.nanmean(given)))

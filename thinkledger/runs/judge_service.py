@@ -15,6 +15,7 @@ from thinkledger.engines.keys import base_url_of, origin
 from thinkledger.engines.opening import engine_kind, open_engine
 from thinkledger.engines.remote.providers import TIMEOUT_OPTION
 from thinkledger.engines.remote.workers import RemoteEngine
+from thinkledger.evidence.cost_warnings import host_warnings
 from thinkledger.grading.scorers.judge import Messages, Ruling
 from thinkledger.grading.scorers.scorer import ScorerError
 from thinkledger.grading.scorers.scorer_settings import ScorerSettings
@@ -39,7 +40,7 @@ class JudgeService:
         rates = rates_for(ledger, spec)
         if limit.max_usd is not None:
             check_limit_can_hold(rates, spec)
-            for notice in rates.host_warnings():
+            for notice in host_warnings(rates):
                 logging.getLogger("thinkledger").warning(notice.message)
         unpriced = f"The judge {spec.model} has no price, so what it costs is not known; `prices` sets one."
         self.notices: Sequence[Notice] = (

@@ -14,7 +14,7 @@ from thinkledger.engines.interface import (
 from thinkledger.engines.keys import base_url_of
 from thinkledger.engines.opening import engine_kind
 from thinkledger.engines.remote.request_fields import output_cap
-from thinkledger.evidence.cost_warnings import stale_prices
+from thinkledger.evidence.cost_warnings import host_warnings, stale_prices
 from thinkledger.evidence.price_terms import is_listed
 from thinkledger.evidence.rate_book import RateBook
 from thinkledger.evidence.rates import SECONDS_PER_HOUR, Rates
@@ -39,7 +39,7 @@ def rates_for(ledger: Ledger, spec: EngineSpec) -> Rates:
 def rate_notices(rates: Rates) -> list[Notice]:
     if (price := rates.price) is None:
         return []
-    notices = [*stale_prices([price]), *rates.host_warnings()]
+    notices = [*stale_prices([price]), *host_warnings(rates)]
     if price.usd_per_million_output_tokens is not None and price.usd_per_million_input_tokens is None:
         message = f"{price.model} has no input price, so its prompts are left out of the cost."
         notices.append(Notice("unknown-cost", message))

@@ -3,8 +3,7 @@
 A limit on a cost is a field of `Limits`, named in that cost's row of `COSTS`. The flags, `recommend`, the
 race, escalation and the report's page all read it from there.
 
-A new cost also needs its figure in an `Option`. In `analysis/deployment`, `options.py` works that out, and
-`adaptive_options.py` does so for a vote that stops early.
+A new cost also needs its figure in an `Option`, which `analysis/deployment/options.py` works out.
 """
 
 from dataclasses import dataclass

@@ -13,7 +13,7 @@ from thinkledger.fitting.allocation import tuning
 from thinkledger.fitting.allocation.bins import FOLDS, by_first_length, by_known_bin
 from thinkledger.fitting.allocation.stable_answer import Answers, Probe, stop_when_stable
 from thinkledger.fitting.allocation.voting import Spending, running_votes, stop_when_settled
-from thinkledger.schema.arrays import Bools, is_right
+from thinkledger.schema.arrays import Bools, Floats, is_right
 from thinkledger.schema.grouping import grouped
 
 TUNED = "settled-vote@tuned"
@@ -118,18 +118,24 @@ def stopping_policies(replay: Replay) -> Iterator[Policy]:
         yield Policy(name, "adaptive", description, _settled(replay, answers, confidence, most))
 
 
-def tuned_votes(attempts: RunAttempts, samples: Samples, seed: int) -> list[tuning.TunedVote]:
-    """Tune a settled vote for each level of cost, and return one for each distinct setting that is chosen."""
+def tuned_votes(
+    attempts: RunAttempts, samples: Samples, seed: int
+) -> Iterator[tuple[tuning.TunedVote, Floats]]:
+    """Tune a settled vote for each level of cost, and yield each distinct setting that is chosen.
+
+    With each comes the (problems, samples) chance that it draws each stored sample.
+    """
     if (found := _vote_family(attempts, samples, seed)) is None:
-        return []
+        return
     family, one_sample = found
     tuned = [tuning.cross_validated(family, tuning.best_for(k * one_sample), seed) for k in _ALLOWANCES]
-    # Where several levels choose the same setting,
-    # keep the one whose held-out tokens are nearest to that setting's own.
-    return [
-        min(alike, key=lambda vote: abs(vote.held_out.tokens.mean() - vote.own.tokens.mean()))
-        for alike in grouped(tuned, lambda vote: (vote.confidence, vote.most_samples)).values()
-    ]
+    for setting, alike in grouped(tuned, lambda vote: (vote.confidence, vote.most_samples)).items():
+        # Where several levels choose the same setting,
+        # keep the one whose held-out tokens are nearest to that setting's own.
+        vote = min(alike, key=lambda vote: abs(vote.held_out.tokens.mean() - vote.own.tokens.mean()))
+        draws = np.zeros(attempts.sample_ids.shape)
+        draws[samples.attempted] = family.draws(*setting, width=attempts.sample_ids.shape[1])
+        yield vote, draws
 
 
 def tuned_policies(replay: Replay, samples: Samples) -> Iterator[Policy]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from thinkledger.analysis.curves.curve_data import CurveAxis
 from thinkledger.evidence.cost_warnings import latency_extrapolation, price_warnings, stale_prices
+from thinkledger.evidence.cost_words import PROMPTS_LEFT_OUT, cost_assumption, cost_remedy, observed_words
 from thinkledger.evidence.rates import Rates
 from thinkledger.evidence.workloads import workload_of
 from thinkledger.schema.arrays import Floats
@@ -37,20 +38,20 @@ def convert(
         bases = tuple(dict.fromkeys(workload.basis for workload in workloads))
         return _counts([workload.output_tokens for workload in workloads], bases, unknown)
     values = [rates.cost(workload, currency) for workload in workloads]
-    rate = rates.assumption(currency)
+    rate = cost_assumption(rates, currency)
     if currency == "seconds" and any(values) and any(workload.samples > 1 for workload in workloads):
         return Converted(None, obstacle="Only a token curve of single samples can be shown in seconds.")
     if None in values:
-        return Converted(None, obstacle=unknown if rate else rates.remedy(currency))
+        return Converted(None, obstacle=unknown if rate else cost_remedy(rates, currency))
     converted = np.array(values, dtype=np.float64)
     # The FLOPs that a measured point carries follow from the rate too.
     derived = currency == "flops" and points[0].measured
     if rate is None or not (derived or any(vars(workload)[currency] is None for workload in workloads)):
-        observed = rates.as_observed(currency) if points[0].measured and currency != "flops" else None
+        observed = observed_words(rates, currency) if points[0].measured and currency != "flops" else None
         return Converted(converted, (observed,) if observed else ())
     assumptions = [rate, *dict.fromkeys(workload.basis for workload in workloads)]
     if any(point.mean_prompt_tokens is None for point in points):
-        assumptions.append("Prompt tokens are not known, and are left out.")
+        assumptions.append(PROMPTS_LEFT_OUT)
     notices = []
     if currency == "usd" and rates.price:
         notices = [*stale_prices([rates.price]), *price_warnings([rates], published=not points[0].measured)]

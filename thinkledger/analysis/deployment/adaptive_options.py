@@ -2,56 +2,54 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from thinkledger.analysis.allocation.policies import tuned_votes
-from thinkledger.analysis.deployment.options import Option, option_of
+from thinkledger.analysis.deployment.options import Axis, Candidate, Option, attempt_costs, option_of
 from thinkledger.evidence.outcomes import Outcomes, RunAttempts
 from thinkledger.evidence.rates import Rates
 from thinkledger.evidence.run_samples import Samples, sampled_point
-from thinkledger.fitting.allocation.tuning import TunedVote
-from thinkledger.fitting.allocation.voting import Spending
 from thinkledger.schema.arrays import Floats
-
-_USED = ("prompt_tokens", "spliced_tokens", "cached_tokens", "usd", "steps")
+from thinkledger.schema.limits import COSTS
 
 
 def settled_options(
     attempts: RunAttempts, samples: Samples, rates: Rates, deadline_seconds: float | None, seed: int
-) -> Iterator[tuple[Option, Floats, Spending]]:
-    """The settled-vote options, each with its (problems,) held-out scores from 0 to 1, and its spending.
+) -> Iterator[tuple[Option, Floats, Floats]]:
+    """The settled-vote options, each with its (problems,) held-out scores from 0 to 1, and its `draws`.
 
     The costs are those of the very setting that would be deployed.
     """
     if (outcomes := samples.outcomes) is None:
         return
-    for vote in tuned_votes(attempts, samples, seed):
+    for vote, draws in tuned_votes(attempts, samples, seed):
         shares = np.full(len(samples.attempted), np.nan)
         shares[samples.attempted] = vote.held_out.share
-        single = sampled_point(attempts, samples, "settled-vote", 1, shares, seed)
-        mean_samples, most = float(vote.own.samples.mean()), vote.most_samples
-        used = {f"mean_{name}": _used(outcomes, vote, getattr(outcomes, name)) for name in _USED}
-        used["mean_tokens"] = single.mean_tokens and float(vote.own.tokens.mean())
-        if rates.attempts:
-            used["mean_usd"] = _used(outcomes, vote, rates.attempt_usd(outcomes))
-        whole = single.model_copy(update=used | {"proxy_value": mean_samples})
+        point, most = sampled_point(attempts, samples, "settled-vote", 1, shares, seed), vote.most_samples
         # The samples are drawn one after another, so the deadline must leave room for all of them.
-        one = option_of(single, rates, deadline_seconds and deadline_seconds / most, outcomes)
-        lengths = whole.mean_tokens / single.mean_tokens if whole.mean_tokens and single.mean_tokens else None
+        single = option_of(point, rates, deadline_seconds and deadline_seconds / most, outcomes)
+        costs: dict[str, Any] = {
+            COSTS[axis].field: _drawn_cost(Candidate(single, rates), outcomes, draws, axis) for axis in COSTS
+        }
+        mean_samples = float(vote.own.samples.mean())
         option = replace(
-            option_of(whole, rates, None),
+            single,
             k=most,
             stop_confidence=vote.confidence,
             mean_samples=mean_samples,
-            seconds=one.seconds and one.seconds * (lengths or mean_samples),
-            on_time_seconds=one.on_time_seconds and one.on_time_seconds * most,
-            deadline_chance=one.deadline_chance,
-            observed=one.observed,
+            mean_reward_calls=single.mean_reward_calls and single.mean_reward_calls * mean_samples,
+            on_time_seconds=single.on_time_seconds and single.on_time_seconds * most,
+            **costs,
         )
-        yield option, shares, vote.own
+        yield option, shares, draws
 
 
-def _used(outcomes: Outcomes, vote: TunedVote, each: Floats) -> float | None:
-    mean = float((outcomes.per_problem(each)[outcomes.n_samples > 0] * vote.own.samples).mean())
-    return None if np.isnan(mean) else mean
+def _drawn_cost(single: Candidate, outcomes: Outcomes, draws: Floats, axis: Axis) -> float | None:
+    """The mean cost of the samples that a vote draws, where `single` is the option of one sample."""
+    if not (cost := single.option.cost(axis)):
+        return cost
+    each = attempt_costs(single, outcomes, axis)
+    drawn = outcomes.total_per_problem(each * draws)[outcomes.n_samples > 0].mean()
+    return cost * float(drawn) / (outcomes.mean(each) or 1)

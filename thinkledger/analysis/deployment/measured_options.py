@@ -24,7 +24,6 @@ from thinkledger.evidence.rate_book import RateBook
 from thinkledger.evidence.rates import Rates
 from thinkledger.evidence.run_samples import NO_VOTES, Samples, sampled_point
 from thinkledger.evidence.run_settings import Setting, run_settings, tokens_or_cap
-from thinkledger.fitting.allocation.voting import Spending
 from thinkledger.fitting.groups import group_numbers
 from thinkledger.schema.arrays import Floats
 from thinkledger.schema.grouping import grouped
@@ -61,10 +60,10 @@ def measured_candidates(
                 missing[columns] = attempts.missing_shares(samples.outcomes)
             lacks_any |= bool(missing.any())
             warnings = tuple(_warnings(attempts, samples, rates))
-            for option, own_shares, spending in _options(attempts, alike, rates, deadline_seconds, seed):
+            for option, own_shares, draws in _options(attempts, alike, rates, deadline_seconds, seed):
                 shares = np.full(len(missing), np.nan)
                 shares[columns] = own_shares
-                measurement = Measurement(attempts, samples, sets[number], shares, missing, columns, spending)
+                measurement = Measurement(attempts, samples, sets[number], shares, missing, columns, draws)
                 named = replace(
                     option,
                     differences=differences[run.id],
@@ -107,8 +106,8 @@ def _at_one_cost(members: Sequence[Candidate], budgets: Sequence[Budget]) -> lis
 
 def _options(
     attempts: RunAttempts, settings: Sequence[Setting], rates: Rates, deadline: float | None, seed: int
-) -> Iterator[tuple[Option, Floats, Spending | None]]:
-    """The options at one budget, each with its (problems,) scores from 0 to 1."""
+) -> Iterator[tuple[Option, Floats, Floats | None]]:
+    """The options at one budget, each with its (problems,) scores from 0 to 1, and any `draws`."""
     samples = settings[0].samples
     for setting in settings:
         point = sampled_point(attempts, samples, setting.selection, setting.k, setting.shares, seed)

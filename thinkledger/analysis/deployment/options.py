@@ -7,7 +7,8 @@ from typing import Literal
 import numpy as np
 
 from thinkledger.analysis.deployment.setting_names import NamedSetting
-from thinkledger.evidence.cost_warnings import price_warnings
+from thinkledger.evidence.cost_warnings import price_warnings, unknown_prompts
+from thinkledger.evidence.cost_words import PROMPTS_LEFT_OUT, cost_assumption, cost_remedy, observed_words
 from thinkledger.evidence.outcomes import Outcomes, RunAttempts
 from thinkledger.evidence.point_errors import interval_of
 from thinkledger.evidence.query_samples import samples_of
@@ -15,7 +16,6 @@ from thinkledger.evidence.rates import Rates
 from thinkledger.evidence.run_samples import Samples
 from thinkledger.evidence.run_settings import tokens_or_cap
 from thinkledger.evidence.workloads import workload_of
-from thinkledger.fitting.allocation.voting import Spending
 from thinkledger.fitting.selection.scoreboard import Scoreboard
 from thinkledger.schema.arrays import Floats, Ints
 from thinkledger.schema.limits import COSTS, Limits
@@ -64,6 +64,8 @@ class Option:
     """The percent of queries that meet the deadline, if one was given."""
     assumed_cost: bool = False
     """The dollars rest on a scenario, because the source gives no token count."""
+    omits_prompt: bool = False
+    """The prompt's length is not known, so the costs that follow from a price, speed or size leave it out."""
     observed: tuple[Axis, ...] = ()
     """Dollars or seconds that were recorded with the attempts, and follow from no price or profile."""
     tier: str | None = None
@@ -161,8 +163,8 @@ class Measurement:
     """(the set's problems,): the share of attempts that are unscored or unfinished."""
     columns: Ints
     """The indices of the run's own problems in the set."""
-    spending: Spending | None = None
-    """For a vote that stops early: the tokens and samples that it spends on each attempted problem."""
+    draws: Floats | None = None
+    """(the run's problems, samples): for a vote that stops early, the chance that it draws each sample."""
 
 
 @dataclass(frozen=True)
@@ -245,6 +247,7 @@ def option_of(
         flops=rates.flops(workload),
         deadline_chance=timing.on_time_percent if timing else None,
         on_time_seconds=timing.least_deadline(ON_TIME_PERCENT) if timing else None,
+        omits_prompt=point.mean_prompt_tokens is None,
         observed=tuple(axis for axis, seen in observed.items() if seen is not None),
         evidence="published" if point.run_id is None else "measured",
         source=point.source_id,
@@ -268,11 +271,11 @@ def attempt_costs(candidate: Candidate, outcomes: Outcomes, axis: Axis) -> Float
 
 def relative_costs(candidate: Candidate, outcomes: Outcomes, axis: Axis) -> Floats:
     """(the run's problems,): what a query costs on each, as a multiple of the option's mean."""
-    each, tried = outcomes.per_problem(attempt_costs(candidate, outcomes, axis)), outcomes.n_samples > 0
+    costs = attempt_costs(candidate, outcomes, axis)
+    draws = candidate.measurement.draws if candidate.measurement else None
     # A vote that stops early draws more samples on hard problems.
-    if spending := candidate.measurement and candidate.measurement.spending:
-        each[tried] = spending.tokens if axis == "tokens" else each[tried] * spending.samples
-    mean = each[tried].mean()
+    each = outcomes.per_problem(costs) if draws is None else outcomes.total_per_problem(costs * draws)
+    mean = each[outcomes.n_samples > 0].mean()
     return each / mean if mean > 0 else np.ones(len(each))
 
 
@@ -280,14 +283,17 @@ def axis_assumptions(members: Sequence[Candidate], axis: Axis) -> list[str]:
     """What the members' figures on `axis` rest on, one sentence for each model."""
     if COSTS[axis].is_counted:
         return []
-    sentences = (
-        one.rates.as_observed(axis)
-        if axis in one.option.observed
-        else (words := one.rates.assumption(axis)) and f"{one.option.model}: {words}"
-        for one in members
-        if one.option.cost(axis) is not None
-    )
-    return [sentence for sentence in dict.fromkeys(sentences) if sentence]
+    sentences = []
+    for one in members:
+        if one.option.cost(axis) is None:
+            continue
+        if axis in one.option.observed:
+            sentences.append(observed_words(one.rates, axis))
+        elif words := cost_assumption(one.rates, axis):
+            if one.option.omits_prompt:
+                words += f" {PROMPTS_LEFT_OUT}"
+            sentences.append(f"{one.option.model}: {words}")
+    return list(dict.fromkeys(sentences))
 
 
 def price_warnings_of(members: Sequence[Candidate]) -> list[Notice]:
@@ -296,7 +302,13 @@ def price_warnings_of(members: Sequence[Candidate]) -> list[Notice]:
         one for one in members if one.option.usd_per_1k is not None and "usd" not in one.option.observed
     ]
     rates = {(one.option.model, one.option.source): one.rates for one in priced}
-    return price_warnings(rates.values(), published=any(one.option.evidence == "published" for one in priced))
+    published = any(one.option.evidence == "published" for one in priced)
+    without_prompts = {
+        one.measurement.attempts.run.name: one.rates
+        for one in priced
+        if one.measurement and one.option.omits_prompt
+    }
+    return [*price_warnings(rates.values(), published=published), *unknown_prompts(without_prompts)]
 
 
 def unknown_cost(members: Sequence[Candidate], axis: Axis, fate: str = "Left out") -> list[Notice]:
@@ -314,7 +326,7 @@ def unknown_cost(members: Sequence[Candidate], axis: Axis, fate: str = "Left out
         remedy = "What an attempt would have taken at a replayed cap was not observed."
     elif COSTS[axis].is_counted and axis != "tokens":
         remedy = f"Their attempts have no {COSTS[axis].needs}."
-    elif axis == "tokens" or rates.assumption(axis):
+    elif axis == "tokens" or cost_assumption(rates, axis):
         thinking = ""
         if any(isinstance(one.option.budget, int) for one in lacking):
             thinking = ", and a budget on thinking alone is none"
@@ -322,7 +334,7 @@ def unknown_cost(members: Sequence[Candidate], axis: Axis, fate: str = "Left out
             f"Their token counts are not known{thinking}; ingest them with a tokens or mean_tokens column."
         )
     else:
-        remedy = rates.remedy(axis)
+        remedy = cost_remedy(rates, axis)
     count = f"{len(lacking):,} of {len(members):,} options"
     return [
         Notice(

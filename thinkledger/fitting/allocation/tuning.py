@@ -9,7 +9,7 @@ from thinkledger.fitting.allocation.bins import FOLDS, folds_of
 from thinkledger.fitting.allocation.stable_answer import Answers
 from thinkledger.fitting.allocation.voting import Spending, running_votes, settled_after
 from thinkledger.fitting.sampling.votes import majority_at_k
-from thinkledger.schema.arrays import Floats
+from thinkledger.schema.arrays import Floats, Ints
 
 CONFIDENCES = (0.8, 0.85, 0.9, 0.95, 0.98, 0.995)
 CAPS = (3, 4, 6, 8, 12, 16, 24, 32, 48, 64)
@@ -26,20 +26,30 @@ setting's index.
 @dataclass(frozen=True)
 class VoteFamily:
     settings: list[tuple[float, int]]
-    """Pairs of the confidence at which to stop and the most samples to draw. The last pair is nearly the full
-    vote.
-    """
+    """Pairs of a confidence at which to stop and the most samples to draw. The last is nearly a full vote."""
     spending: Spending
     """(problems, settings)"""
+    orders: Ints
+    """(problems, orders, steps): the column of `Answers` that each replay draws at each step."""
+    settled_after: Ints
+    """(problems, orders, confidences): the samples that each replay draws if it has no cap."""
+
+    def draws(self, confidence: float, most_samples: int, width: int) -> Floats:
+        """(problems, width): the chance that a vote with this setting draws each stored sample."""
+        n_problems, n_orders, _ = self.orders.shape
+        n_drawn = self.settled_after[:, :, CONFIDENCES.index(confidence), None]
+        cells = self.orders[:, :, :most_samples] + width * np.arange(n_problems)[:, None, None]
+        counts = np.bincount(cells[np.arange(most_samples) < n_drawn], minlength=n_problems * width)
+        chances: Floats = counts.reshape(n_problems, width) / n_orders
+        return chances
 
 
 @dataclass(frozen=True)
 class TunedVote:
+    """The setting that is chosen on all the problems, which is the one to deploy."""
+
     confidence: float
     most_samples: int
-    """`confidence` and `most_samples` are the setting chosen on all the problems, which is the
-    one to deploy.
-    """
     own: Spending
     """(problems,): what each problem scores and spends under that setting."""
     held_out: Spending
@@ -48,11 +58,13 @@ class TunedVote:
 
 def replay_family(answers: Answers, most_samples: int, n_orders: int, seed: int) -> VoteFamily:
     caps = np.array(sorted({*(cap for cap in CAPS if cap < most_samples), most_samples}))
-    rows = []
+    rows, drawn, settled = [], [], []
     for present, votes, vote in zip(
         answers.present, answers.vote, running_votes(answers, most_samples, n_orders, seed), strict=True
     ):
-        last = np.minimum(settled_after(vote, CONFIDENCES)[:, :, None], caps) - 1
+        drawn.append(np.flatnonzero(present).astype(np.int32)[vote.orders])
+        settled.append(settled_after(vote, CONFIDENCES))
+        last = np.minimum(settled[-1][:, :, None], caps) - 1
         orders = np.arange(n_orders)[:, None, None]
         # The plain vote's score is known exactly,
         # so the random orders estimate only the change that early stopping makes.
@@ -61,7 +73,7 @@ def replay_family(answers: Answers, most_samples: int, n_orders: int, seed: int)
         rows.append((share.clip(0, 1), vote.tokens[orders, last].mean(axis=0), last.mean(axis=0) + 1))
     settings = [(confidence, int(cap)) for confidence in CONFIDENCES for cap in caps]
     columns = np.array(rows).reshape(len(rows), 3, len(settings)).swapaxes(0, 1)
-    return VoteFamily(settings, Spending(*columns))
+    return VoteFamily(settings, Spending(*columns), np.array(drawn), np.array(settled))
 
 
 def best_for(tokens_allowed: float) -> Chooser:

@@ -23,6 +23,8 @@ class Spending:
 class RunningVote:
     """One problem's vote after each sample. Arrays are (orders, steps)."""
 
+    orders: Ints
+    """Which of the problem's stored samples is drawn at each step."""
     leader: Ints
     runner_up: Ints
     """`leader` and `runner_up` are the vote counts of the two most frequent answers."""
@@ -93,7 +95,7 @@ def _running_vote(votes: Ints, tokens: Floats, orders: Ints) -> RunningVote:
     leading = is_right(drawn) & (tally == leader)
     so_far, rose = np.cumsum(leading, axis=1), np.diff(leader, axis=1, prepend=0) > 0
     share = (so_far - np.maximum.accumulate((so_far - leading) * rose, axis=1)) / n_leaders
-    return RunningVote(leader, runner_up, share, np.cumsum(tokens[orders], axis=1))
+    return RunningVote(orders, leader, runner_up, share, np.cumsum(tokens[orders], axis=1))
 
 
 def _times_seen(values: Ints) -> Ints:

@@ -10,6 +10,7 @@ from thinkledger.analysis.deployment.choosing import by_cost, cost_axis
 from thinkledger.analysis.deployment.options import Axis, Candidate, Option, price_warnings_of
 from thinkledger.analysis.deployment.query_costs import query_costs
 from thinkledger.analysis.deployment.recommend import choice_warnings, expectation
+from thinkledger.evidence.cost_words import cost_remedy
 from thinkledger.fitting.selection.pareto import rising
 from thinkledger.reports.figures.choice_figures import option_finding, option_label
 from thinkledger.reports.figures.contents import Fact, Offer
@@ -124,7 +125,7 @@ def _deployment(scope: Scope, candidate: Candidate) -> Iterator[Fact]:
         cue = "" if request else " They add no cue for the answer."
         yield Fact("Serve", f"vLLM `{server['vllm']}`; llama.cpp `{server['llama.cpp']}`.{cue}")
     if option.usd_per_1k is None and not candidate.rates.price:
-        yield Fact("Price", candidate.rates.remedy("usd"))
+        yield Fact("Price", cost_remedy(candidate.rates, "usd"))
 
 
 def _query_costs(candidate: Candidate, seed: int) -> dict[Axis, list[float]]:

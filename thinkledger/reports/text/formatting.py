@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from thinkledger.curation.export.table_files import Table
-from thinkledger.evidence.rates import AS_OBSERVED
+from thinkledger.evidence.cost_words import AS_OBSERVED
 from thinkledger.reports.terminal import cell, print_line, print_table
 
 

@@ -7,6 +7,7 @@ from functools import cache
 from typing import NamedTuple
 
 from thinkledger.engines.remote.metering import Metered
+from thinkledger.evidence.cost_words import cost_remedy
 from thinkledger.evidence.rates import Rates
 from thinkledger.schema.errors import ThinkledgerError
 from thinkledger.schema.spending_limit import SpendingLimit, SpendingLimitError
@@ -43,7 +44,7 @@ class CallCosts:
             return Reservation(model)
         if not (rates.price and rates.price.usd_per_million_input_tokens is not None):
             raise ThinkledgerError(
-                f"--max-usd needs a price for each model of the app. {rates.remedy('usd')}"
+                f"--max-usd needs a price for each model of the app. {cost_remedy(rates, 'usd')}"
             )
 
         def most_usd(output_tokens: int) -> float:

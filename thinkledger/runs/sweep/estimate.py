@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
+from thinkledger.evidence.cost_words import cost_remedy
 from thinkledger.evidence.outcomes import RunAttempts
 from thinkledger.evidence.rate_book import RateBook
 from thinkledger.evidence.run_loading import load_outcomes
@@ -56,7 +57,7 @@ def estimate_sweeps(
         )
     if unpriced := [run.model for run in runs if run.max_usd is None and run.max_decoded_tokens is not None]:
         book = RateBook(ledger)
-        warnings += [Notice("unknown-cost", book.of(model).remedy("usd")) for model in unpriced]
+        warnings += [Notice("unknown-cost", cost_remedy(book.of(model), "usd")) for model in unpriced]
     if any(sweep.scoring.judge_model for sweep in sweeps):
         warnings.append(
             Notice("unknown-cost", "The judge's cost is in none of these figures. --max-usd covers it.")

@@ -12,6 +12,7 @@ from thinkledger.analysis.deployment.ranking import ranked, with_setting_names
 from thinkledger.analysis.deployment.recommend import recommendation_of
 from thinkledger.analysis.deployment.recommendation import Recommendation
 from thinkledger.analysis.deployment.setting_names import NamedSetting, find_setting
+from thinkledger.evidence.cost_words import cost_remedy
 from thinkledger.evidence.outcomes import Outcomes
 from thinkledger.evidence.rate_book import RateBook
 from thinkledger.evidence.rates import Rates
@@ -267,7 +268,7 @@ class Race:
         for racer, tokens, own in zip(self.racers, measures.tokens, measures.limited[axis], strict=True):
             if np.isnan(own).all() and np.nansum(tokens):
                 lacking = f"The replies of {racer.model.name} have no {cost.needs}."
-                remedy = lacking if cost.is_counted else racer.model.rates.remedy(axis)
+                remedy = lacking if cost.is_counted else cost_remedy(racer.model.rates, axis)
                 raise ThinkledgerError(f"{flag} cannot be checked. {remedy}")
 
 
