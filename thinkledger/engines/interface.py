@@ -179,6 +179,8 @@ class ChatCompletion:
     """
     calls: tuple[Call, ...] = ()
     """The requests that the user's app made."""
+    steps: int | None = None
+    """Their number, which can be 0. None if no app answered."""
     score: float | None = None
     """From 0 to 1, where the app scored itself."""
     error: str | None = None

@@ -154,6 +154,16 @@ def test_a_problem_that_needs_no_model_is_kept(study):
     study.write("answer = lambda problem: 'w' if problem['id'] == 'p0' else ask(problem['input'])")
     study.sweep("--batch-size 1")
     assert [(one["score"], one["tokens"]) for one in study.attempts()] == [(1, 0), (1, 20), (1, 20), (1, 20)]
+    assert [one["steps"] for one in study.attempts()] == [0, 1, 1, 1]
+
+
+@pytest.mark.parametrize("flags", ["--race --budgets low,high", "--model big --model small --max-usd 5"])
+def test_an_app_that_seldom_needs_a_model_can_be_measured_in_small_steps(study, flags):
+    study.write("answer = lambda problem: ask('wwww') if problem['id'] == 'p3' else problem['input']")
+    study.price("big", 1, 1)
+    study.price("small", 1, 1)
+    study.sweep(flags)
+    assert sorted(one["steps"] for one in study.attempts()) == [0] * 6 + [1] * 2
 
 
 def test_the_real_key_goes_to_the_service_and_never_to_the_app(study, service, monkeypatch, tmp_path):

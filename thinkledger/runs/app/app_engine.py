@@ -21,7 +21,7 @@ from thinkledger.engines.interface import (
 from thinkledger.engines.keys import OWN_PREFIX, base_url_of, origin, secrets_of, without_secrets
 from thinkledger.engines.remote.request_fields import identity_options
 from thinkledger.evidence.rate_book import RateBook
-from thinkledger.runs.app.app_settings import AppSettings
+from thinkledger.runs.app.app_settings import ATTEMPTS_AT_ONCE, AppSettings
 from thinkledger.runs.app.call_costs import CallCosts
 from thinkledger.runs.app.call_log import CallLog
 from thinkledger.runs.app.gateway import Gateway
@@ -30,10 +30,6 @@ from thinkledger.schema.errors import ThinkledgerError
 from thinkledger.schema.run_records import Call, Problem
 from thinkledger.schema.spending_limit import SpendingLimit
 
-ATTEMPTS_AT_ONCE = 8
-"""How many attempts run at once, unless --batch-size says otherwise. A sweep also gives up if this many first
-attempts make no call, or if this many in a row meet an outage.
-"""
 _POLL_SECONDS = 0.1
 
 
@@ -263,6 +259,7 @@ def _completion(answer: AppAnswer, log: CallLog, seconds: float) -> ChatCompleti
         tier=last and last.tier,
         host=last and last.host,
         calls=tuple(log.calls),
+        steps=len(log.calls),
         score=answer.score,
         error=answer.error,
     )

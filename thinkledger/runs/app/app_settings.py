@@ -5,6 +5,11 @@ from dataclasses import dataclass
 from thinkledger.schema.errors import UsageError
 from thinkledger.schema.settings import Settings, setting
 
+ATTEMPTS_AT_ONCE = 8
+"""How many attempts run at once, unless --batch-size says otherwise. A sweep also gives up if this many first
+attempts make no call, or if this many in a row meet an outage.
+"""
+
 
 @dataclass(frozen=True, kw_only=True)
 class AppSettings(Settings):

@@ -96,7 +96,7 @@ class Chat(Method):
             host=completion.host,
             cache_write_tokens=completion.cache_write_tokens,
             first_token_seconds=completion.first_token_seconds,
-            steps=len(completion.calls) or None,
+            steps=completion.steps,
             calls=completion.calls,
         )
 

@@ -17,6 +17,7 @@ from typing import NamedTuple
 from thinkledger.ledger.connection import Ledger
 from thinkledger.ledger.run_store import add_spending
 from thinkledger.ledger.run_writer import write_run
+from thinkledger.runs.app.app_settings import ATTEMPTS_AT_ONCE
 from thinkledger.runs.sweep.asking import Asking, Results, jobs_of
 from thinkledger.runs.sweep.pace import Pace, most_tokens
 from thinkledger.runs.sweep.planning import plan_study
@@ -218,6 +219,8 @@ def _in_turns(study: Study, models: Sequence[ModelPlan]) -> Iterator[Step]:
 
     The batches shrink as the money runs out, so that the models can still be compared if the study stops.
     """
+    for model in models:
+        yield from first_app_step(model, list(model.runs[0].problems.values()))
     n_problems = max((len(plan.problems) for model in models for plan in model.runs), default=0)
     usd_per_problem: dict[ModelPlan, float] = {}
     done, turn = 0, 1
@@ -235,6 +238,17 @@ def _in_turns(study: Study, models: Sequence[ModelPlan]) -> Iterator[Step]:
         ):
             affordable = usable_usd(study) / max(sum(usd_per_problem.values()), 1e-12)
             turn = max(1, int(min(affordable / 2, _FASTEST_GROWTH * turn)))
+
+
+def first_app_step(model: ModelPlan, problems: Sequence[Problem]) -> Iterator[Step]:
+    """A step to go before small ones, if the model is swept in an app.
+
+    An app is refused if its first step makes no call, and it may answer a problem or two without one.
+    """
+    if model.app.is_given:
+        plan = model.runs[0]
+        parts = [Part(plan, problem, plan.budgets[:1]) for problem in problems[:ATTEMPTS_AT_ONCE]]
+        yield Step(model, parts, f"Trying the app with {model.name}")
 
 
 def usable_usd(study: Study) -> float:

@@ -37,7 +37,7 @@ from thinkledger.fitting.selection.rule import Goal
 from thinkledger.ledger.attempt_counts import count_attempts
 from thinkledger.ledger.connection import Ledger
 from thinkledger.ledger.run_store import list_runs, update_run
-from thinkledger.runs.sweep.loop import Part, Step, measure, usable_usd
+from thinkledger.runs.sweep.loop import Part, Step, first_app_step, measure, usable_usd
 from thinkledger.runs.sweep.planning import plan_study
 from thinkledger.runs.sweep.run_plan import RunPlan
 from thinkledger.runs.sweep.settings import Sweep
@@ -131,6 +131,8 @@ class Race:
         """(options,): how many problems each option has been asked in completed steps."""
 
     def steps(self) -> Iterator[Step]:
+        for model in self._study.models:
+            yield from first_app_step(model, self.problems)
         for number in count(1):
             field = self.field()
             standing = standing_of(field, self.goal)
