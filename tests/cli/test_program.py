@@ -15,6 +15,12 @@ def test_the_help_of_a_command_ends_in_an_example(name):
     assert f"thinkledger {name}" in main.get_command(click.Context(main), name).help
 
 
+@pytest.mark.parametrize("name", main.list_commands(click.Context(main)))
+def test_no_two_settings_of_a_command_share_a_flag(name):
+    flags = [flag for one in main.get_command(click.Context(main), name).params for flag in one.opts]
+    assert sorted(flags) == sorted(set(flags))
+
+
 @pytest.mark.parametrize(
     "command",
     [

@@ -11,7 +11,6 @@ from thinkledger.analysis.deployment.options import Axis
 from thinkledger.reports.terminal import print_answer, print_line, print_table
 from thinkledger.reports.text.formatting import print_assumptions, print_known_columns, score_text
 from thinkledger.reports.text.option_text import cost_columns, full_row, setting_rows
-from thinkledger.schema.amounts import figure
 from thinkledger.schema.limits import COSTS
 from thinkledger.schema.notices import Notice
 from thinkledger.schema.wording import counted
@@ -74,18 +73,10 @@ def _show_answer(frontier: Frontier, axis: Axis, details: bool) -> None:
     table = [
         setting
         | {"score": score_text(row.score, row.low, row.high)}
-        | {
-            "problems": row.n_problems if any(one.own_score is not None for one in shown) else None,
-            COSTS[axis].name: None,
-        }
-        | cost_columns(row)
+        | {"problems": row.n_problems if any(one.own_score is not None for one in shown) else None}
+        | cost_columns(row, (axis, "tokens", "usd"))
         for setting, row in zip(setting_rows(shown), shown, strict=True)
     ]
-    if axis not in ("tokens", "usd"):
-        for cells, row in zip(table, shown, strict=True):
-            cells[COSTS[axis].name] = full_row(row, with_flops=True).get(COSTS[axis].name) or figure(
-                row.cost(axis) or 0
-            )
     some = f"{len(shown)} of " if len(shown) < len(rows) else ""
     kind = frontier.evidence if rows[0].measure == "accuracy" else f"{rows[0].measure} with a recording"
     about = f"{kind}; {some}{counted(len(rows), 'step')}"

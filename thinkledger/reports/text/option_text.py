@@ -1,11 +1,12 @@
 """Options as the rows of a table, alike for `frontier` and `recommend`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from thinkledger.analysis.deployment import reasons
 from thinkledger.analysis.deployment.options import Option
 from thinkledger.reports.text.formatting import score_text, whole
 from thinkledger.schema.amounts import amount
+from thinkledger.schema.limits import COSTS, Axis
 
 
 def setting_rows(options: Sequence[Option]) -> list[dict[str, object]]:
@@ -24,12 +25,8 @@ def setting_rows(options: Sequence[Option]) -> list[dict[str, object]]:
     ]
 
 
-def cost_columns(option: Option) -> dict[str, object]:
-    usd = None if option.usd_per_1k is None else reasons.amount(option.usd_per_1k)
-    return {
-        "tokens": whole(option.mean_tokens),
-        "$ per 1k": f"{usd} assumed" if usd and option.assumed_cost else usd,
-    }
+def cost_columns(option: Option, axes: Iterable[Axis] = ("tokens", "usd")) -> dict[str, object]:
+    return {"$ per 1k" if axis == "usd" else COSTS[axis].name: _cost(option, axis) for axis in axes}
 
 
 def full_row(option: Option, with_flops: bool = False) -> dict[str, object]:
@@ -40,13 +37,23 @@ def full_row(option: Option, with_flops: bool = False) -> dict[str, object]:
         "k": _samples(option),
         "selection": option.selection if option.k > 1 else None,
         "score": score_text(option.score, option.low, option.high),
-        **cost_columns(option),
-        "seconds": None if option.seconds is None else reasons.amount(option.seconds),
+        **cost_columns(option, (axis for axis in COSTS if with_flops or axis != "flops")),
         "% on time": score_text(option.deadline_chance),
-        "FLOPs": amount(option.flops, "flops") if with_flops and option.flops is not None else None,
         "grade": None if option.evidence == "measured" else option.grade,
         "source": option.source,
     }
+
+
+def _cost(option: Option, axis: Axis) -> object:
+    if (cost := option.cost(axis)) is None:
+        return None
+    if axis == "tokens":
+        return whole(cost)
+    if axis == "flops":
+        return amount(cost, "flops")
+    return (
+        f"{reasons.amount(cost)} assumed" if axis == "usd" and option.assumed_cost else reasons.amount(cost)
+    )
 
 
 def _prompt(option: Option) -> str:
