@@ -281,3 +281,9 @@ def test_the_papers_grading_takes_a_cut_replys_last_number():
     with closing(open_scorer(ScorerSettings(), "paper")) as scorer:
         assert scorer.grade(cut).score == 1
     assert Regex(ScorerSettings(scorer=r"regex:\d+")).grade(cut).status == "no-answer"
+
+
+def test_a_setting_that_a_runs_record_lacks_has_its_default():
+    given = ScorerSettings(scorer="judge", rubric="Be kind.", judge_model="j", judge_option={"seed": 1})
+    recorded = given.as_recorded({"name": "judge", "rubric": "Be brief.", "judge_model": "k"})
+    assert (recorded.rubric, recorded.judge_model, recorded.judge_option) == ("Be brief.", "k", {})

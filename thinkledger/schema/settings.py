@@ -105,6 +105,10 @@ def flag_of(declared: Field[Any]) -> str:
     return "--" + str(declared.metadata["flag"] or declared.name).replace("_", "-")
 
 
+def default_of(declared: Field[Any]) -> Any:
+    return declared.default if declared.default_factory is MISSING else declared.default_factory()
+
+
 def listed(value: object) -> tuple[str, ...]:
     """The distinct items of a list, or of text with commas."""
     parts = value if isinstance(value, list | tuple | range) else str(value).split(",")

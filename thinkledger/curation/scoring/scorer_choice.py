@@ -86,7 +86,7 @@ class OpenScorers:
         if settings.scorer is None and run.scorer:
             if scorer_kind(run.scorer).must_be_asked_for:
                 return ChosenScorer(settings, run.grading, markers, None, rewards)
-            settings = settings.with_scorer(run.scorer["name"])
+            settings = settings.as_recorded(run.scorer)
         golds = [gold for problem in problems for gold in (problem.gold, *problem.accepted)]
         settings = settings.knowing([*run.scorer.get("labels", ()), *golds])
         verdicts = self._open_verdicts(settings, run.grading, markers)
@@ -114,10 +114,7 @@ class OpenScorers:
         return self._rewards[key]
 
     def _check_same_scorer(self, run: Run, settings: ScorerSettings) -> None:
-        """Raise unless the scorer is the run's own.
-
-        More labels or an edited function are allowed, and rescore.
-        """
+        """Raise if the run has been scored, and the scorer is not its own."""
         name = run.scorer.get("name", DEFAULT_SCORER)
         if settings.scorer is None:
             if scorer_kind(name).must_be_asked_for:
@@ -125,16 +122,25 @@ class OpenScorers:
                     f"The run {run.name} is scored by {name}, which must be named each time."
                     " Pass it as --scorer."
                 )
-        elif settings.scorer_record | {"labels": None} != run.scorer | {"labels": None} and any(
+        elif not _is_scorer_of(run, settings) and any(
             is_ours(status, version) and status not in UNSCORED
             for status, version in count_verdicts(self._ledger, run.id)
         ):
             if name == settings.scorer_name:
                 name += " with another rubric, model or options"
+            own_flags = " and its flags" if settings.scorer_kind.settings else ""
             raise ThinkledgerError(
                 f"The run {run.name} is scored by {name}. Go on with that, or first score its replies anew"
-                f" with `thinkledger regrade --run {run.name} --scorer {settings.scorer_name}`."
+                f" with `thinkledger regrade --run {run.name} --scorer {settings.scorer_name}`{own_flags}."
             )
+
+
+def _is_scorer_of(run: Run, settings: ScorerSettings) -> bool:
+    """Whether `settings` name the run's own scorer. They do with more labels, or an edited function."""
+    if settings.scorer_name != run.scorer.get("name", DEFAULT_SCORER):
+        return False
+    recorded = settings.as_recorded(run.scorer).scorer_record
+    return settings.scorer_record | {"labels": None} == recorded | {"labels": None}
 
 
 def _check_problems(run: Run, scorer: Scorer, problems: Sequence[Problem], before_sweep: bool) -> None:

@@ -2,14 +2,14 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
 from thinkledger.schema.errors import ThinkledgerError, unknown_name
 from thinkledger.schema.scorer_table import DEFAULT_SCORER, SCORER_USAGE, SCORERS, ScorerKind, scorer_kind
-from thinkledger.schema.settings import Settings, flag_of, setting
+from thinkledger.schema.settings import Settings, default_of, flag_of, setting
 
 _DEFAULT_WORKERS = 8
 
@@ -100,21 +100,23 @@ class ScorerSettings(Settings):
     judge_max_tokens: int = setting(1024, "The cap on the judge's reply.", metavar="N", ge=1, le=1_000_000)
 
     def __post_init__(self) -> None:
-        kind = self.scorer_kind
+        kind, declared = self.scorer_kind, self.declared()
         if kind.runs_reply and not self.allow_code:
             raise ThinkledgerError(
                 f"--scorer {self.scorer} runs code that a model wrote, which can reach your files and the"
                 " network. Pass --allow-code to accept that, best in a container."
             )
-        if missing := [self.declared()[name] for name in kind.required if not getattr(self, name)]:
+        if missing := [declared[name] for name in kind.required if not getattr(self, name)]:
             flags = " and ".join(f"{flag_of(one)} {one.metadata['metavar']}" for one in missing)
             raise ThinkledgerError(f"--scorer {self.scorer} needs {flags}.")
         # A setting of another scorer may be a plan's default. With no scorer at all, it is a mistake.
         if self.scorer is None:
             for name, other in SCORERS.items():
-                if given := [one for one in other.settings if getattr(self, one)]:
-                    flag = flag_of(self.declared()[given[0]])
-                    raise ThinkledgerError(f"{flag} does nothing without --scorer {name}. Pass that too.")
+                for one in (declared[setting_name] for setting_name in other.settings):
+                    if getattr(self, one.name) != default_of(one):
+                        raise ThinkledgerError(
+                            f"{flag_of(one)} does nothing without --scorer {name}. Pass that too."
+                        )
 
     @property
     def scorer_name(self) -> str:
@@ -150,6 +152,15 @@ class ScorerSettings(Settings):
 
     def with_scorer(self, scorer: str | Function | None) -> Self:
         return replace(self, scorer=scorer)
+
+    def as_recorded(self, record: Mapping[str, Any]) -> Self:
+        """A copy with the scorer of a `scorer_record`. A setting that the record lacks has its default."""
+        declared = self.declared()
+        own: dict[str, Any] = {}
+        for name in scorer_kind(record).settings:
+            value = record.get(name, default_of(declared[name]))
+            own[name] = tuple(value) if isinstance(value, list) else value
+        return replace(self, scorer=record.get("name", DEFAULT_SCORER), **own)
 
     def knowing(self, golds: Iterable[str | None]) -> Self:
         """A copy with these golds added to the labels, if the scorer uses labels."""

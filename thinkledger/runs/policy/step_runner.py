@@ -87,9 +87,7 @@ class StepRunner:
         kind = scorer_kind(step.scorer)
         # A scorer that runs code or costs money finds no answers, and is not opened.
         if kind.comparable and (step.example_gold is not None or not kind.needs_gold):
-            settings = ScorerSettings(
-                scorer=step.scorer.get("name"), labels=tuple(step.scorer.get("labels", ()))
-            )
+            settings = ScorerSettings().as_recorded(step.scorer)
             self._scorer = open_scorer(settings, step.grading, self._markers)
         if "base_url" not in overrides and (sentence := destination(self._spec, "The policy")):
             _log.warning(sentence)
