@@ -6,7 +6,13 @@ from dataclasses import dataclass, replace
 from datetime import date
 from typing import Any
 
-from thinkledger.evidence.cost_warnings import price_warnings, stale_prices, unknown_prompts, unpriced_input
+from thinkledger.evidence.cost_warnings import (
+    blank_tokens,
+    price_warnings,
+    stale_prices,
+    unknown_prompts,
+    unpriced_input,
+)
 from thinkledger.evidence.cost_words import PROMPTS_LEFT_OUT, cost_assumption, cost_remedy, observed_words
 from thinkledger.evidence.points import load_points
 from thinkledger.evidence.rate_book import RateBook
@@ -160,6 +166,7 @@ def measured_costs(ledger: Ledger, *, as_of: date | None = None, **filters: Any)
         assumptions=tuple(assumptions),
         warnings=(
             *_gaps(rows, derived, list(runs.values()), rates),
+            *(notice for run_id in runs for notice in blank_tokens(load_outcomes(ledger, run_id))),
             *unpriced_input(priced),
             *stale,
             *stored_run_warnings(ledger, runs),

@@ -4,6 +4,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
 from urllib.parse import urlsplit
 
+import numpy as np
+
+from thinkledger.evidence.outcomes import FEW_GAPS_PERCENT, RunAttempts
 from thinkledger.evidence.price_terms import is_listed, routed_on
 from thinkledger.evidence.rates import Rates
 from thinkledger.schema.catalog_records import LatencyProfile, Price
@@ -115,3 +118,16 @@ def unknown_prompts(runs: Mapping[str, Rates]) -> list[Notice]:
         " look cheaper than they are. Ingest them again with that column."
     )
     return [Notice("unknown-cost", message, axis="usd")]
+
+
+def blank_tokens(attempts: RunAttempts) -> list[Notice]:
+    """A warning if some of a run's attempts have a token count, and others do not."""
+    blank = int(np.isnan(attempts.rows["tokens"]).sum())
+    if blank in (0, len(attempts.rows)):
+        return []
+    message = (
+        f"The tokens of run {attempts.run.name} are blank for {blank:,} of {len(attempts.rows):,} attempts."
+        f" Where at most {FEW_GAPS_PERCENT}% of a budget's are blank, the others' mean stands in. Elsewhere"
+        " the cost is unknown, or a decision counts their whole budget, which may be far too much."
+    )
+    return [Notice("unknown-cost", message)]

@@ -52,7 +52,9 @@ def cost_assumption(rates: Rates, currency: Axis) -> str | None:
         inputs += f"; prompts of over {price.long_prompt_tokens:,} tokens are at their own rates"
     if price.usd_per_1k_requests:
         inputs += f"; ${price.usd_per_1k_requests:g} per 1,000 requests"
-    return f"Dollars are {outputs}; {inputs} {dated}.{_tier_words(rates)}"
+    has_observed = rates.attempts and "usd" in (rates.attempts.rows.dtype.names or ())
+    subject = "Dollars that were not observed" if has_observed else "Dollars"
+    return f"{subject} are {outputs}; {inputs} {dated}.{_tier_words(rates)}"
 
 
 def _tier_words(rates: Rates) -> str:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from thinkledger.evidence.cost_words import PROMPTS_LEFT_OUT, cost_assumption
+from thinkledger.evidence.cost_words import cost_assumption
 from thinkledger.evidence.outcomes import Outcomes, RunAttempts
 from thinkledger.evidence.rate_book import RateBook
 from thinkledger.evidence.rates import Rates
@@ -85,10 +85,7 @@ def with_flops(point: Point, rates: Rates) -> Point:
     if point.mean_tokens is None or not rates.active_parameters_billion:
         return point
     flops = rates.flops(replace(workload_of(point), flops=None))
-    notes = cost_assumption(rates, "flops")
-    if point.mean_prompt_tokens is None:
-        notes = f"{notes} {PROMPTS_LEFT_OUT}"
-    return point.model_copy(update={"mean_flops": flops, "notes": notes})
+    return point.model_copy(update={"mean_flops": flops, "notes": cost_assumption(rates, "flops")})
 
 
 def _thought_percent(run: Run, outcomes: Outcomes) -> float | None:

@@ -26,7 +26,11 @@ BLANK_ROW: dict[str, Any] = {
 }
 """The fields of a row, and what they are where there is no attempt."""
 _ALWAYS_HELD = ("status", "vote", "score", "tokens", "prompt_tokens", "thinking_tokens", "truncated")
-_OBSERVED_COSTS = ("usd", "seconds", "steps", "cached_tokens", "cache_write_tokens")
+_OBSERVED_COSTS = ("usd", "seconds", "steps")
+_OF_THE_PROMPT = ("prompt_tokens", "cached_tokens", "cache_write_tokens")
+FEW_GAPS_PERCENT = 5
+"""If at most this share of the attempts at a budget lack a token count, the others' mean stands in."""
+_NEARLY_ALL = 0.9
 _MOST_CAPS = 16
 _LEAST_TOKEN_CAP = 10
 
@@ -108,13 +112,19 @@ class Outcomes:
     def filled(self, name: str) -> Floats:
         """A column with the gaps that a service leaves filled in. A column that is all gaps stays so.
 
-        Cached tokens are left out where there are none, and become 0. The prompt's tokens are left out of
-        some errors, and become the mean of the others.
+        Cached tokens are left out where there are none, and become 0. Counts are left out of some errors, and
+        become the mean of the others. For generated tokens, that holds only if few lack it and none was cut.
         """
         values: Floats = getattr(self, name)
-        if name not in ("cached_tokens", "prompt_tokens") or np.isnan(given := values[self.present]).all():
+        gaps, known = np.isnan(values) & self.present, ~np.isnan(values) & self.present
+        if not (gaps.any() and known.any()):
             return values
-        return np.nan_to_num(values, nan=0 if name == "cached_tokens" else float(np.nanmean(given)))
+        if name == "cached_tokens":
+            return np.where(gaps, 0, values)
+        are_few = 100 * gaps.sum() <= FEW_GAPS_PERCENT * self.present.sum() and not self.truncated[gaps].any()
+        if name == "prompt_tokens" or (name == "tokens" and are_few):
+            return np.where(gaps, values[known].mean(), values)
+        return values
 
     @cached_property
     def tokens_read(self) -> Floats:
@@ -143,7 +153,7 @@ class Outcomes:
         """
         used = getattr(self, cost)
         cut = used > cap
-        lost = ("status", "vote", "score", "tokens", "thinking_tokens", "prompt_tokens", *_OBSERVED_COSTS)
+        lost = ("status", "vote", "score", "tokens", "thinking_tokens", *_OF_THE_PROMPT, *_OBSERVED_COSTS)
         changes = {name: np.where(cut, BLANK_ROW[name], getattr(self, name)) for name in lost}
         changes |= {cost: np.minimum(used, cap), "truncated": self.truncated | cut}
         return replace(self, budget=label, present=self.present & ~np.isnan(used), **changes)
@@ -220,17 +230,16 @@ class RunAttempts:
 
     @cached_property
     def full_budget(self) -> Budget:
-        """The budget with the most scored attempts, or the last of those that tie. It is usually the natural
-        end or the largest budget.
+        """The last budget with nearly as many scored attempts as any. It is usually the natural end or the
+        largest budget.
         """
-        best: Budget = NATURAL
-        most = 0
+        counts = {}
         for budget in reversed(self.budgets):
-            if (count := self.at(budget).present.sum()) > most:
-                best, most = budget, count
-            if most == (self.sample_ids >= 0).sum():
+            counts[budget] = self.at(budget).present.sum()
+            if counts[budget] == (self.sample_ids >= 0).sum():
                 break
-        return best
+        enough = max(_NEARLY_ALL * max(counts.values(), default=0), 1)
+        return next((budget for budget, count in counts.items() if count >= enough), NATURAL)
 
     @cached_property
     def is_right_or_wrong(self) -> bool:
@@ -248,8 +257,8 @@ class RunAttempts:
     def at(self, budget: Budget) -> Outcomes:
         """The outcome of each attempt at `budget`.
 
-        An attempt whose natural end is known has an outcome at every token budget. That is its end if it
-        fits, else its row at that budget, else its last earlier answer, else no answer. Any other attempt is
+        An attempt whose natural end is known has an outcome at every token budget. That is its row at that
+        budget, else its end if that fits, else its last earlier answer, else no answer. Any other attempt is
         present only where it has a row at the budget, so an unfinished sweep is never scored as wrong.
         """
         source = self._row_named(budget)
@@ -257,14 +266,15 @@ class RunAttempts:
         present = stated
         cut = np.zeros_like(stated)
         if isinstance(budget, int):
-            ended = self._ends["tokens"] <= budget
+            ended = (self._ends["tokens"] <= budget) & ~stated
             cut = (self._ends["tokens"] > budget) & ~stated
             source = np.where(ended, self._end_rows, np.where(cut, self._row_before(budget), source))
-            present, stated = stated | ended | cut, stated & ~ended
+            present = stated | ended | cut
         rows, held = self._take(source), set(self.rows.dtype.names or ())
         if cut.any():
             rows["tokens"][cut] = budget
-            rows["prompt_tokens"][cut] = self._ends["prompt_tokens"][cut]
+            for name in held.intersection((*_OF_THE_PROMPT, "tier")):
+                rows[name][cut] = self._ends[name][cut]
             rows["thinking_tokens"][cut] = np.minimum(self._ends["thinking_tokens"][cut], budget)
             rows["truncated"][cut] = True
             for name in held.intersection(_OBSERVED_COSTS):

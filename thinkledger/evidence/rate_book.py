@@ -71,7 +71,7 @@ class RateBook:
 
     def _with_own_rates(self, run: Run, price: Price | None) -> RunAttempts | None:
         attempts = load_outcomes(self._ledger, run.id)
-        if {"tier", "cache_write_tokens"} & set(attempts.rows.dtype.names or ()):
+        if {"usd", "tier", "cache_write_tokens"} & set(attempts.rows.dtype.names or ()):
             return attempts
         if not (price and price.long_prompt_tokens):
             return None

@@ -11,10 +11,17 @@ from thinkledger.evidence.outcomes import Outcomes, RunAttempts
 from thinkledger.evidence.price_terms import token_usd
 from thinkledger.evidence.workloads import Workload
 from thinkledger.fitting.selection.deadline import QueryTiming, query_timing
-from thinkledger.schema.arrays import Floats
+from thinkledger.schema.arrays import Floats, Ints
 from thinkledger.schema.catalog_records import LatencyProfile, Model, Price
 from thinkledger.schema.limits import COSTS, Axis
-from thinkledger.schema.vocabulary import MEASURING_TIERS, SERVICE_TIERS, STANDARD, USUAL_MULTIPLES
+from thinkledger.schema.vocabulary import (
+    MEASURING_TIERS,
+    NATURAL,
+    SERVICE_TIERS,
+    STANDARD,
+    USUAL_MULTIPLES,
+    Budget,
+)
 
 SECONDS_PER_HOUR = 3600
 
@@ -38,7 +45,8 @@ class Rates:
     earlier_prices: Sequence[Price] = ()
     """The model's earlier prices, oldest first."""
     attempts: RunAttempts | None = field(default=None, compare=False, repr=False)
-    """The run's attempts, if any is priced specially: for a long prompt, a cache write or another tier."""
+    """The run's attempts, if their mean tokens cannot price them: some have their own dollars, a long
+    prompt, a cache write or a tier."""
     is_app: bool = False
     has_several_models: bool = False
     """The run is of an app that calls other models beside the swept one."""
@@ -46,6 +54,9 @@ class Rates:
     """Price attempts on the tier that served them. If not, flex and batch are priced as the standard tier,
     on which they would be deployed."""
     load_attempts: Callable[[], RunAttempts] | None = field(default=None, compare=False, repr=False)
+    _known_usd: dict[Budget, float | None] = field(
+        default_factory=dict, init=False, compare=False, repr=False
+    )
 
     @property
     def active_parameters_billion(self) -> float | None:
@@ -76,18 +87,23 @@ class Rates:
         return self.served_tier and self._priced_tier(self.served_tier)
 
     def usd(self, workload: Workload) -> float | None:
-        if self.attempts and workload.budget and (workload.usd is None or self.tier != self.served_tier):
-            outcomes = self.attempts.at(workload.budget)
-            if (each := outcomes.mean(self.attempt_usd(outcomes))) is not None:
-                return workload.samples * each
+        if workload.budget and (each := self._usd_at(workload.budget)) is not None:
+            return workload.samples * each
         if workload.usd is not None or self.price is None or workload.output_tokens is None:
             return workload.usd
         if self.price.usd_per_million_output_tokens is None:
             hours = self.gpu_hours(workload)
             return None if hours is None else self.usd_for_hours(hours)
         totals = (workload.prompt_tokens, workload.output_tokens, workload.cached_tokens)
-        per_sample = token_usd(self.price, *(total / workload.samples for total in totals))
-        return workload.samples * float(per_sample) * self.tier_multiple(self.tier or STANDARD)
+        per_request = token_usd(self.price, *(total / workload.requests for total in totals))
+        return workload.requests * float(per_request) * self.tier_multiple(self.tier or STANDARD)
+
+    def _usd_at(self, budget: Budget) -> float | None:
+        """The mean dollars of an attempt at a budget, if the attempts are priced one by one."""
+        if self.attempts and budget not in self._known_usd:
+            outcomes = self.attempts.at(budget)
+            self._known_usd[budget] = outcomes.mean(self.attempt_usd(outcomes))
+        return self._known_usd.get(budget)
 
     def request_usd(
         self,
@@ -117,7 +133,7 @@ class Rates:
         if COSTS[axis].is_counted:
             counts: Floats = getattr(outcomes, axis)
             return counts
-        read, written = outcomes.tokens_read, outcomes.tokens
+        read, written = outcomes.tokens_read, outcomes.filled("tokens")
         if axis == "flops":
             return (self._flops_per_token or np.nan) * (read + written)
         if axis == "seconds":
@@ -130,18 +146,38 @@ class Rates:
 
     def attempt_usd(self, outcomes: Outcomes) -> Floats:
         """(problems, samples): each attempt's dollars as observed, else by its tokens' price, else NaN."""
-        usd, written = outcomes.usd, np.nan_to_num(outcomes.cache_write_tokens)
-        tiers = np.nan_to_num(outcomes.tier).astype(int)
-        billed = priced = np.ones(len(SERVICE_TIERS))
-        if tiers.any():
-            billed = np.array([self.tier_multiple(tier) for tier in SERVICE_TIERS])
-            priced = np.array([self.tier_multiple(self._priced_tier(tier)) for tier in SERVICE_TIERS])
-        if price := self._token_price(has_cache_writes=bool(written.any())):
-            read = outcomes.tokens_read
-            standard = token_usd(price, read, outcomes.tokens, np.nan_to_num(outcomes.cached_tokens), written)
-            usd = np.where(np.isnan(usd), standard * billed[tiers], usd)
-        on_priced_tier: Floats = usd * (priced / billed)[tiers]
+        usd = outcomes.usd
+        if np.isnan(usd[outcomes.present]).any():
+            usd = np.where(np.isnan(usd), self._usd_by_price(outcomes) * self._markup(outcomes), usd)
+        tiers = _tiers(outcomes)
+        if not tiers.any():
+            return usd
+        ratios = [
+            self.tier_multiple(self._priced_tier(tier)) / self.tier_multiple(tier) for tier in SERVICE_TIERS
+        ]
+        on_priced_tier: Floats = usd * np.array(ratios)[tiers]
         return on_priced_tier
+
+    def _usd_by_price(self, outcomes: Outcomes) -> Floats:
+        """(problems, samples): each attempt's tokens at their price, on the tier that served it."""
+        cached, written = np.nan_to_num(outcomes.cached_tokens), np.nan_to_num(outcomes.cache_write_tokens)
+        if not (price := self._token_price(has_cache_writes=bool(written.any()))):
+            return np.full(cached.shape, np.nan)
+        # An agent's tokens are those of many requests, whose prompts do not add up to one long one.
+        requests = np.fmax(outcomes.steps, 1)
+        totals = (outcomes.tokens_read, outcomes.filled("tokens"), cached, written)
+        usd: Floats = requests * token_usd(price, *(total / requests for total in totals))
+        if (tiers := _tiers(outcomes)).any():
+            usd *= np.array([self.tier_multiple(tier) for tier in SERVICE_TIERS])[tiers]
+        return usd
+
+    def _markup(self, outcomes: Outcomes) -> Floats | float:
+        """Each whole reply's observed dollars over its price, which holds for a replayed cut of it too."""
+        if not (self.attempts and isinstance(outcomes.budget, int) and NATURAL in self.attempts.budgets):
+            return 1
+        ends = self.attempts.at(NATURAL)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return np.nan_to_num(ends.usd / self._usd_by_price(ends), nan=1, posinf=1)
 
     def _priced_tier(self, served_on: str) -> str:
         return STANDARD if served_on in MEASURING_TIERS and not self.as_billed else served_on
@@ -215,9 +251,8 @@ class Rates:
         if profile is None or each is None:
             return None
         seconds = np.array([[each]])
-        if attempts is not None and attempts.mean(attempts.tokens) is not None:
-            read = attempts.tokens_read
-            seconds = _rising(attempts, _profiled_seconds(profile, read, attempts.tokens))
+        if attempts is not None and attempts.mean(written := attempts.filled("tokens")) is not None:
+            seconds = _rising(attempts, _profiled_seconds(profile, attempts.tokens_read, written))
         return query_timing(
             seconds, workload.samples, profile.concurrency, profile.residual_seconds, deadline_seconds
         )
@@ -241,6 +276,11 @@ class Rates:
             return None
         lengths = (workload.prompt_tokens / workload.samples, workload.output_tokens / workload.samples)
         return float(_profiled_seconds(self.latency, *lengths))
+
+
+def _tiers(attempts: Outcomes) -> Ints:
+    """(problems, samples): indices into `SERVICE_TIERS`, where 0 is the standard tier."""
+    return np.nan_to_num(attempts.tier).astype(np.int64)
 
 
 def _rising(attempts: Outcomes, seconds: Floats) -> Floats:

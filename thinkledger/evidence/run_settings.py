@@ -72,10 +72,9 @@ def run_settings(
 
 
 def tokens_or_cap(outcomes: Outcomes) -> Floats:
-    """Tokens generated. Where an attempt does not say, its cap: the most that it can have used."""
-    if isinstance(outcomes.budget, str):
-        return outcomes.tokens
-    return np.where(np.isnan(outcomes.tokens), outcomes.budget, outcomes.tokens)
+    """Tokens generated. Where that is not known, the cap: the most that the attempt can have used."""
+    tokens = outcomes.filled("tokens")
+    return tokens if isinstance(outcomes.budget, str) else np.where(np.isnan(tokens), outcomes.budget, tokens)
 
 
 def mean_tokens(setting: Setting) -> float | None:

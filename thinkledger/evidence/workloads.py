@@ -27,6 +27,12 @@ class Workload:
     """A sentence for the user that says where `output_tokens` comes from."""
     budget: Budget | None = None
     """The budget, if the point comes from a run. The run's attempts can then be priced one by one."""
+    steps: float | None = None
+    """The requests that an agent makes, all samples together."""
+
+    @property
+    def requests(self) -> float:
+        return max(self.steps or 0, self.samples)
 
 
 @dataclass(frozen=True)
@@ -72,5 +78,6 @@ def workload_of(point: Point, tokens_per_sample: float | None = None) -> Workloa
         seconds=point.mean_seconds,
         flops=stated.get("C_flops") or point.mean_flops,
         basis=basis,
+        steps=point.mean_steps,
         budget=None if point.run_id is None else point.budget or point.budget_label or NATURAL,
     )

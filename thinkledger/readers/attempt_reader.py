@@ -43,6 +43,8 @@ _NUMERIC = (
     "score",
     *OBSERVED,
 )
+_CACHE_ADDED = note("Cached tokens are counted beside the prompt's here, and were added to them.")
+_THINKING_ADDED = note("Thinking tokens are counted beside the output's here, and were added to them.")
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,7 @@ class AttemptReader:
         self._has_other_columns = bool(layout.unused) and layout.content == "attempts"
         self._has_verdicts = False
         self._cached_beside_prompt: bool | None = None
+        self._thinking_beside_output = False
         self._first_position: int | None = None
         self._converters = attempt_converters(self._numbers, layout)
         # Among JSON's values, true equals 1. Where all cells are text, the cache is quicker without types.
@@ -141,7 +144,7 @@ class AttemptReader:
             columns["gold"] = self._lettered_golds(batch)
         if "extraction" in columns and "answer" in columns:
             columns["answer"] = _given_answers(batch)
-        if "prompt_tokens" in columns and columns.keys() & {"cached_tokens", "cache_write_tokens"}:
+        if columns.keys() & {"cached_tokens", "cache_write_tokens", "thinking_tokens", "total_tokens"}:
             columns |= self._whole_counts(batch)
         if "output_cap" in columns:
             signs = (batch[name] for name in ("truncated", "tokens", "output_cap", "steps"))
@@ -166,9 +169,9 @@ class AttemptReader:
         return [letters.get(gold, gold) if options else gold for gold, options in pairs]
 
     def _whole_counts(self, batch: ColumnBatch) -> dict[str, Sequence[Any]]:
-        """The token counts, with cached tokens included in `prompt_tokens`.
+        """The token counts, with cached tokens included in `prompt_tokens`, and thinking in `tokens`.
 
-        Anthropic reports them apart from the prompt's tokens, and other providers include them.
+        Anthropic reports the first apart, and Gemini the second. Other providers include them.
         """
         names = ("prompt_tokens", "tokens", "thinking_tokens", "cached_tokens", "cache_write_tokens")
         rows = list(map(TokenCounts, *(batch[name] for name in names)))
@@ -176,18 +179,38 @@ class AttemptReader:
             (row, size) for row in rows if (size := (row.cached_tokens or 0) + (row.cache_write_tokens or 0))
         ]
         if self._cached_beside_prompt is None and cached:
-            headings = tuple(heading_key(self.layout.heading(name) or "") for name in (names[0], names[3]))
+            headings = tuple(_count_name(self.layout.heading(name) or "") for name in (names[0], names[3]))
             is_anthropics = headings == ("inputtokens", "cachereadinputtokens")
             exceeds = any(row.prompt_tokens is not None and size > row.prompt_tokens for row, size in cached)
             self._cached_beside_prompt = exceeds or (is_anthropics and "total_tokens" not in self.layout)
-        whole = [
-            whole_counts(row, total, cache_is_apart=bool(self._cached_beside_prompt))
-            for row, total in zip(rows, batch["total_tokens"], strict=True)
-        ]
-        added = note("Cached tokens are counted beside the prompt's here, and were added to them.")
-        if added not in self._notices and any(new[0] != old[0] for new, old in zip(whole, rows, strict=True)):
-            self._notices.append(added)
+        self._thinking_beside_output |= any(
+            row.output_tokens is not None and (row.thinking_tokens or 0) > row.output_tokens for row in rows
+        )
+        whole = []
+        for row, total in zip(rows, batch["total_tokens"], strict=True):
+            new = whole_counts(
+                row,
+                total,
+                cache_is_apart=bool(self._cached_beside_prompt),
+                thinking_is_apart=self._thinking_beside_output,
+            )
+            # Thinking alone is no count of all that was generated.
+            is_unknown = row.output_tokens is None and (total is None or row.prompt_tokens is None)
+            whole.append(new._replace(output_tokens=None) if is_unknown else new)
+        for place, added in enumerate((_CACHE_ADDED, _THINKING_ADDED)):
+            if added not in self._notices and any(
+                old[place] not in (None, new[place]) for new, old in zip(whole, rows, strict=True)
+            ):
+                self._notices.append(added)
         return dict(zip(names, zip(*whole, strict=True), strict=True))
+
+
+def _count_name(heading: str) -> str:
+    """A heading's key, without the path to a reply's `usage`.
+
+    OpenTelemetry's path stays: its names are Anthropic's, but its input includes the cache.
+    """
+    return heading_key(heading if heading.startswith("gen_ai") else heading.rpartition("usage.")[2])
 
 
 def _status_before_scoring(status: str | None, response: str | None) -> str | None:

@@ -110,6 +110,7 @@ SYNONYMS: dict[Literal["points", "attempts", "counts", "prices"], dict[str, str]
         " completion_price output_per_million output_per_mtok output_cost_per_token output",
         "usd_per_million_cached_tokens": "cached_price cached_input_price cached_input cache_read_price"
         " cache_read cache_read_input_token_cost cached",
+        "usd_per_million_cache_write_tokens": "cache_write_price cache_write cache_creation_input_token_cost",
         "long_prompt_tokens": "",
         "long_usd_per_million_input_tokens": "long_input_price",
         "long_usd_per_million_output_tokens": "long_output_price",

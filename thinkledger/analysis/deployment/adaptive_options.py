@@ -7,7 +7,14 @@ from typing import Any
 import numpy as np
 
 from thinkledger.analysis.allocation.policies import tuned_votes
-from thinkledger.analysis.deployment.options import Axis, Candidate, Option, attempt_costs, option_of
+from thinkledger.analysis.deployment.options import (
+    Axis,
+    Candidate,
+    Option,
+    attempt_costs,
+    option_of,
+    with_deadline,
+)
 from thinkledger.evidence.outcomes import Outcomes, RunAttempts
 from thinkledger.evidence.rates import Rates
 from thinkledger.evidence.run_samples import Samples, sampled_point
@@ -27,23 +34,21 @@ def settled_options(
     for vote, draws in tuned_votes(attempts, samples, seed):
         shares = np.full(len(samples.attempted), np.nan)
         shares[samples.attempted] = vote.held_out.share
-        point, most = sampled_point(attempts, samples, "settled-vote", 1, shares, seed), vote.most_samples
-        # The samples are drawn one after another, so the deadline must leave room for all of them.
-        single = option_of(point, rates, deadline_seconds and deadline_seconds / most, outcomes)
+        point = sampled_point(attempts, samples, "settled-vote", 1, shares, seed)
+        single = option_of(point, rates, None, outcomes)
         costs: dict[str, Any] = {
             COSTS[axis].field: _drawn_cost(Candidate(single, rates), outcomes, draws, axis) for axis in COSTS
         }
         mean_samples = float(vote.own.samples.mean())
         option = replace(
             single,
-            k=most,
+            k=vote.most_samples,
             stop_confidence=vote.confidence,
             mean_samples=mean_samples,
             mean_reward_calls=single.mean_reward_calls and single.mean_reward_calls * mean_samples,
-            on_time_seconds=single.on_time_seconds and single.on_time_seconds * most,
             **costs,
         )
-        yield option, shares, draws
+        yield with_deadline(option, rates, outcomes, deadline_seconds), shares, draws
 
 
 def _drawn_cost(single: Candidate, outcomes: Outcomes, draws: Floats, axis: Axis) -> float | None:

@@ -17,7 +17,7 @@ from thinkledger.analysis.deployment.options import (
 )
 from thinkledger.analysis.deployment.setting_names import run_differences
 from thinkledger.evidence.budget_effect import alike_budgets
-from thinkledger.evidence.cost_warnings import latency_extrapolation
+from thinkledger.evidence.cost_warnings import blank_tokens, latency_extrapolation
 from thinkledger.evidence.outcomes import RunAttempts
 from thinkledger.evidence.pairing import group_runs
 from thinkledger.evidence.rate_book import RateBook
@@ -51,6 +51,7 @@ def measured_candidates(
             one.samples.outcomes and one.samples.largest_k > 1 for one in settings
         ):
             notices.append(replace(NO_VOTES, message=f"Run {run.name!r}: {NO_VOTES.message}"))
+        notices += blank_tokens(attempts)
         rates, measure = book.of(run.model, run.id), scorer_kind(run.scorer).measure
         first = len(members)
         by_budget, lacks_any = grouped(settings, lambda setting: setting.samples.budget), False
@@ -130,9 +131,9 @@ def _warnings(attempts: RunAttempts, samples: Samples, rates: Rates) -> Iterator
     if (outcomes.over_budget & outcomes.present).any():
         message = "The engine ignored this budget on some attempts. The costs are those of what it did use."
         yield Notice("budget-not-enforced", message)
-    if isinstance(samples.budget, int) and np.isnan(outcomes.tokens[outcomes.present]).any():
+    if isinstance(samples.budget, int) and np.isnan(outcomes.tokens[outcomes.present]).all():
         yield Notice(
-            "assumption", "Some attempts have no token count, so all are costed at their full budget."
+            "assumption", "The attempts have no token count, so they are costed at their full budget."
         )
     profile = rates.latency if outcomes.mean(outcomes.seconds) is None else None
     if profile and (

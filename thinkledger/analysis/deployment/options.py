@@ -1,7 +1,7 @@
 """An option is one way to deploy a model, with its score and its costs."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -15,7 +15,7 @@ from thinkledger.evidence.query_samples import samples_of
 from thinkledger.evidence.rates import Rates
 from thinkledger.evidence.run_samples import Samples
 from thinkledger.evidence.run_settings import tokens_or_cap
-from thinkledger.evidence.workloads import workload_of
+from thinkledger.evidence.workloads import Workload, workload_of
 from thinkledger.fitting.selection.scoreboard import Scoreboard
 from thinkledger.schema.arrays import Floats, Ints
 from thinkledger.schema.limits import COSTS, Limits
@@ -165,6 +165,8 @@ class Measurement:
     """The indices of the run's own problems in the set."""
     draws: Floats | None = None
     """(the run's problems, samples): for a vote that stops early, the chance that it draws each sample."""
+    cost_scales: Mapping[Axis, float] = field(default_factory=dict)
+    """What its costs were multiplied by, to stand for problems that it lacks. See `unequal_costs.py`."""
 
 
 @dataclass(frozen=True)
@@ -220,6 +222,8 @@ def option_of(
     workload = workload_of(point)
     if leaves_answer_out(point):
         workload = replace(workload, output_tokens=None)
+    elif attempts and point.mean_tokens is None and (each := attempts.mean(tokens_or_cap(attempts))):
+        workload = replace(workload, output_tokens=workload.samples * each)
     usd, timing = rates.usd(workload), rates.timing(workload, deadline_seconds, attempts)
     low, high = interval_of(point)
     reward_calls = attempts.mean(attempts.reward_calls) if attempts else None
@@ -257,6 +261,20 @@ def option_of(
     )
 
 
+def with_deadline(option: Option, rates: Rates, attempts: Outcomes, deadline_seconds: float | None) -> Option:
+    """The option with the chance that it meets the deadline, and the shortest that it fits, on `attempts`."""
+    # A settled vote draws its samples one after another, so the deadline must leave room for all of them.
+    together, in_turn = (1, option.k) if option.stop_confidence else (option.k, 1)
+    workload = Workload(option.mean_tokens, samples=together)
+    timing = rates.timing(workload, deadline_seconds and deadline_seconds / in_turn, attempts)
+    least = timing.least_deadline(ON_TIME_PERCENT) if timing else None
+    return replace(
+        option,
+        deadline_chance=timing.on_time_percent if timing else None,
+        on_time_seconds=least and least * in_turn,
+    )
+
+
 def attempt_costs(candidate: Candidate, outcomes: Outcomes, axis: Axis) -> Floats:
     """(problems, samples): each attempt's cost, in the option's unit.
 
@@ -276,7 +294,8 @@ def relative_costs(candidate: Candidate, outcomes: Outcomes, axis: Axis) -> Floa
     # A vote that stops early draws more samples on hard problems.
     each = outcomes.per_problem(costs) if draws is None else outcomes.total_per_problem(costs * draws)
     mean = each[outcomes.n_samples > 0].mean()
-    return each / mean if mean > 0 else np.ones(len(each))
+    scale = candidate.measurement.cost_scales.get(axis, 1) if candidate.measurement else 1
+    return (each / mean if mean > 0 else np.ones(len(each))) / scale
 
 
 def axis_assumptions(members: Sequence[Candidate], axis: Axis) -> list[str]:

@@ -8,6 +8,7 @@ import numpy as np
 from thinkledger.analysis.deployment.choosing import by_cost
 from thinkledger.analysis.deployment.options import Candidate, Candidates, Measurement
 from thinkledger.analysis.deployment.setting_names import names_of
+from thinkledger.analysis.deployment.unequal_costs import on_all_problems
 from thinkledger.fitting.intervals import Z
 from thinkledger.fitting.selection.scoreboard import (
     Scoreboard,
@@ -20,7 +21,7 @@ from thinkledger.fitting.selection.winner import Contest
 from thinkledger.schema.grouping import grouped
 from thinkledger.schema.limits import LIMIT_NAMES
 from thinkledger.schema.notices import Notice
-from thinkledger.schema.wording import counted
+from thinkledger.schema.wording import counted, some_names
 
 
 def ranked(candidates: Candidates, seed: int = 0) -> Candidates:
@@ -29,7 +30,9 @@ def ranked(candidates: Candidates, seed: int = 0) -> Candidates:
     if not members:
         return candidates
     measurements = [one.measurement for one in members if one.measurement]
-    board, notices = _paired(members, measurements) if measurements else (_published(members), [])
+    members, board, notices = (
+        _paired(members, measurements) if measurements else (members, _published(members), [])
+    )
     options = [
         replace(
             one.option,
@@ -67,8 +70,10 @@ def _published(members: Sequence[Candidate]) -> Scoreboard:
 
 def _paired(
     members: Sequence[Candidate], measurements: Sequence[Measurement]
-) -> tuple[Scoreboard, list[Notice]]:
+) -> tuple[Sequence[Candidate], Scoreboard, list[Notice]]:
+    """The members with costs that can be compared, and their scoreboard."""
     boards, order, notices = [], list[int](), list[Notice]()
+    scaled: list[Candidate] = []
     for places in grouped(range(len(members)), lambda index: measurements[index].problem_set.number).values():
         shares = np.array([measurements[index].shares for index in places])
         missing = np.array([measurements[index].missing for index in places])
@@ -78,16 +83,17 @@ def _paired(
             )
             own = [places[row] for row in rows]
             order += own
-            notices += _unequal(
-                [members[index] for index in own], [measurements[index] for index in own], boards[-1]
-            )
+            together = on_all_problems([members[index] for index in own], boards[-1].is_short)
+            scaled += together
+            notices += _unequal(together, [measurements[index] for index in own], boards[-1])
     if len(boards) > 1:
         message = (
             f"The runs fall into {len(boards)} sets whose problems cannot be matched by id and gold."
             " Across sets, scores are compared as independent, and the problems may differ."
         )
         notices.append(Notice("unpaired", message))
-    return joined(boards).of(np.argsort(order)), notices
+    as_given = np.argsort(order)
+    return [scaled[index] for index in as_given], joined(boards).of(as_given), notices
 
 
 def _unequal(
@@ -112,5 +118,11 @@ def _unequal(
         message += (
             f" On {counted(shared.shape[1], 'shared problem')}, {best.in_words(brief=True)} scores"
             f" {first:.1f}%, and {own.in_words(brief=True)} {second:.1f}%."
+        )
+    if scaled := [one.option for one in members if one.measurement and one.measurement.cost_scales]:
+        names = some_names(list(dict.fromkeys(one.source or one.model for one in scaled)))
+        message += (
+            f" The problems of {names} cost the other options more or less than the rest do, so its costs"
+            " are scaled to stand for all of them."
         )
     yield Notice("different-problems", message)

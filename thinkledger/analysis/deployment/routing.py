@@ -9,7 +9,7 @@ import numpy as np
 
 from thinkledger.analysis.deployment import deploying, reasons
 from thinkledger.analysis.deployment.choosing import Decision, decide
-from thinkledger.analysis.deployment.options import Axis, Candidate, Candidates, relative_costs
+from thinkledger.analysis.deployment.options import Axis, Candidate, Candidates, relative_costs, with_deadline
 from thinkledger.analysis.deployment.promises import Promise, promise_of, saving_percent
 from thinkledger.analysis.deployment.ranking import ranked
 from thinkledger.analysis.deployment.recommend import expectation, recommendation_of, request_of
@@ -30,7 +30,9 @@ class _Group:
         self, value: str, chosen: dict[int, Bools], candidates: Candidates, limits: Limits, seed: int
     ) -> None:
         """`chosen` marks the group's problems in each set of problems."""
-        narrowed = {index: _narrowed(one, chosen, seed) for index, one in enumerate(candidates.members)}
+        narrowed = {
+            index: _narrowed(one, chosen, limits, seed) for index, one in enumerate(candidates.members)
+        }
         members = {index: one for index, one in narrowed.items() if one}
         self.value = value
         self.places = list(members)
@@ -117,8 +119,12 @@ def routed_recommendation(
     routing = _routing(choices, result, (holding is not None) if limits.asks_for_promise else None)
     promise = result.promise and _together(result.promise, choices, routing, overall.axis)
     headline = _headline(column, choices, promise, routing, overall.axis)
+    warnings = result.warnings
+    if any(len(group.decision.allowed) < len(group.places) for group in groups):
+        warnings = [notice for notice in warnings if notice.code != "limit-not-reached"]
     return replace(
         result,
+        warnings=warnings,
         headline=headline,
         reason=headline,
         promise=promise,
@@ -131,8 +137,8 @@ def routed_recommendation(
     )
 
 
-def _narrowed(candidate: Candidate, chosen: dict[int, Bools], seed: int) -> Candidate | None:
-    """The candidate with its score and mean costs on the chosen problems. Its deadline stays that of all."""
+def _narrowed(candidate: Candidate, chosen: dict[int, Bools], limits: Limits, seed: int) -> Candidate | None:
+    """The candidate with its score, its costs and its chance to meet the deadline on these problems."""
     option, measurement = candidate.option, candidate.measurement
     assert measurement is not None
     among = chosen[measurement.problem_set.number]
@@ -145,6 +151,8 @@ def _narrowed(candidate: Candidate, chosen: dict[int, Bools], seed: int) -> Cand
         for axis in COSTS:
             if cost := option.cost(axis):
                 costs[COSTS[axis].field] = cost * float(relative_costs(candidate, outcomes, axis)[own].mean())
+        here = replace(outcomes, present=outcomes.present & own[:, None])
+        option = with_deadline(option, candidate.rates, here, limits.max_seconds)
     score = mean_score(shares, seed, measurement.problem_set.groups)
     n_problems = int((~np.isnan(shares)).sum())
     return replace(
@@ -152,7 +160,7 @@ def _narrowed(candidate: Candidate, chosen: dict[int, Bools], seed: int) -> Cand
         option=replace(
             option, score=score.value, low=score.low, high=score.high, n_problems=n_problems, **costs
         ),
-        measurement=replace(measurement, shares=shares, missing=measurement.missing * among),
+        measurement=replace(measurement, shares=shares, missing=measurement.missing * among, cost_scales={}),
     )
 
 

@@ -47,9 +47,8 @@ def _sampling_answer(curve: SamplingCurve) -> str | None:
 
 def show_allocation(allocation: Allocation, details: bool = False) -> None:
     print_answer(_allocation_answer(allocation))
-    print_line(
-        f"\n{allocation.model} on {allocation.benchmark}: {counted(allocation.n_problems, 'problem')}."
-    )
+    problems = counted(allocation.n_problems, "problem")
+    print_line(f"\n{allocation.model} on {allocation.benchmark}: {problems}, budget {allocation.budget}.")
     if details:
         _show_policies(allocation)
     else:
