@@ -59,9 +59,20 @@ def test_the_attempts_are_counted(filled, ledger):
 
 @pytest.mark.parametrize(
     ("version", "is_old"),
-    [("0-paper", True), (GRADER_VERSION, False), ("99", False), (EXTERNAL_GRADER, False), ("label-0", False)],
+    [
+        ("0-paper", True),
+        (GRADER_VERSION, False),
+        ("99", False),
+        (EXTERNAL_GRADER, False),
+        ("judge-1-0a1b2c3d", True),
+        ("tests-1-10s", True),
+        ("json-1", True),
+        ("json-2", False),
+        ("tool-call-1", False),
+        ("function-00000001", False),
+    ],
 )
-def test_only_the_built_in_graders_verdicts_grow_old(ledger, version, is_old):
+def test_verdicts_of_an_earlier_version_of_their_scorer_are_old(ledger, version, is_old):
     run = store_run(ledger, [(1, 0, 9, "1", 9)])
     replace_attempts(ledger, [Attempt(run.id, "1", 0, 9, verdict("1", "1")._replace(grader_version=version))])
     assert [notice.code for notice in stored_run_warnings(ledger, [run.id])] == ["old-verdicts"] * is_old

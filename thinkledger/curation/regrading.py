@@ -19,7 +19,7 @@ from thinkledger.schema.errors import ThinkledgerError
 from thinkledger.schema.notices import Notice
 from thinkledger.schema.progress import Progress, silent
 from thinkledger.schema.run_records import Run, Verdict
-from thinkledger.schema.scorer_table import DEFAULT_SCORER
+from thinkledger.schema.scorer_table import DEFAULT_SCORER, is_outdated
 from thinkledger.schema.vocabulary import UNSCORED, GradingMode
 from thinkledger.schema.wording import some_names
 
@@ -124,12 +124,16 @@ def _score_runs(
 def _is_done_afresh(ledger: Ledger, run: Run, scorer: ChosenScorer) -> bool:
     """Whether to score all of a run's attempts again, and not only those without a score.
 
-    A slow scorer with work left only finishes that, and a paid judge's verdicts are kept.
+    A slow scorer with work left only finishes that, and a paid judge's verdicts are kept, unless
+    an older version of it gave them.
     """
     kind = scorer.settings.scorer_kind
     if kind.quick or scorer.grading != run.grading:
         return True
-    return not kind.paid and not any(status in UNSCORED for status, _ in count_verdicts(ledger, run.id))
+    verdicts = count_verdicts(ledger, run.id)
+    if kind.paid:
+        return any(is_outdated(version) for status, version in verdicts if status not in UNSCORED)
+    return not any(status in UNSCORED for status, _ in verdicts)
 
 
 def _row(run: Run, changes: Counter[tuple[Verdict, Verdict]], scorer: ChosenScorer) -> RegradedRun:

@@ -14,6 +14,7 @@ from thinkledger.ledger.connection import Ledger
 from thinkledger.ledger.run_store import list_runs
 from thinkledger.schema.notices import Notice
 from thinkledger.schema.run_records import Run
+from thinkledger.schema.scorer_table import is_outdated
 from thinkledger.schema.vocabulary import Status
 from thinkledger.schema.wording import some_names
 
@@ -35,7 +36,8 @@ _WARNINGS = {
     ),
     _OLD: Notice(
         "old-verdicts",
-        "Verdicts are from an older grader, and `thinkledger regrade` would change any that it misread: {}.",
+        "Verdicts are from an older version of their scorer, and `thinkledger regrade` would change any that"
+        " it misread: {}.",
     ),
 }
 
@@ -89,4 +91,5 @@ def _warning(status: Status, grader_version: str) -> str | None:
     if status in _WARNINGS:
         return status
     version = built_in_version(grader_version)
-    return _OLD if version is not None and version < int(GRADER_VERSION) else None
+    is_old = is_outdated(grader_version) if version is None else version < int(GRADER_VERSION)
+    return _OLD if is_old else None

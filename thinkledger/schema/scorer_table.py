@@ -1,5 +1,6 @@
 """The scorers, and what each needs and gives. Other code asks this table, and never for a scorer's name."""
 
+import re
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
@@ -45,6 +46,8 @@ class ScorerKind(NamedTuple):
     """It runs what the model wrote, which takes --allow-code."""
     runs_user_code: bool = False
     paid: bool = False
+    version: int = 1
+    """Raise it with any change of ours that could change a verdict."""
 
     @property
     def must_be_asked_for(self) -> bool:
@@ -71,6 +74,7 @@ SCORERS = {
         comparable=True,
         settings=("labels",),
         quick=True,
+        version=2,
     ),
     "json": ScorerKind(
         "json_fields:JsonFields",
@@ -79,10 +83,16 @@ SCORERS = {
         list_gold=True,
         comparable=True,
         quick=True,
+        version=2,
     ),
-    "regex": ScorerKind("matching:Regex", comparable=True, argument="PATTERN", timeout_seconds=2),
+    "regex": ScorerKind("matching:Regex", comparable=True, argument="PATTERN", timeout_seconds=2, version=2),
     "tests": ScorerKind(
-        "code_tests:CodeTests", "\n\nFinal code:\n", timeout_seconds=10, reads_columns=True, runs_reply=True
+        "code_tests:CodeTests",
+        "\n\nFinal code:\n",
+        timeout_seconds=10,
+        reads_columns=True,
+        runs_reply=True,
+        version=2,
     ),
     "tool-call": ScorerKind(
         "tool_calls:ToolCall",
@@ -93,7 +103,7 @@ SCORERS = {
         quick=True,
     ),
     "judge": _JUDGED._replace(
-        implementation="judge:Judge", required=("rubric", "judge_model"), reads_columns=True
+        implementation="judge:Judge", required=("rubric", "judge_model"), reads_columns=True, version=2
     ),
     "agree": _JUDGED._replace(implementation="recorded:Agree", measure="agreement", needs_reference=True),
     "pairwise": _JUDGED._replace(
@@ -114,3 +124,9 @@ def scorer_kind(scorer: str | Mapping[str, Any]) -> ScorerKind:
     """The row of `SCORERS` for a name as `--scorer` takes it, or for a run's `scorer`."""
     name = scorer if isinstance(scorer, str) else scorer.get("name", DEFAULT_SCORER)
     return SCORERS.get(name.partition(":")[0], SCORERS[FUNCTION])
+
+
+def is_outdated(verdict_version: str) -> bool:
+    """Whether a verdict is from an earlier version of its scorer, such as `tests-1-10s`."""
+    named = re.match(r"([a-z-]+)-([0-9]{1,9})(-|$)", verdict_version)
+    return named is not None and named[1] in SCORERS and int(named[2]) < SCORERS[named[1]].version

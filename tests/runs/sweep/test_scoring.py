@@ -274,6 +274,20 @@ def test_a_regrade_that_runs_out_of_money_between_runs_says_what_it_spent(chat):
     assert len(rulings()) == 4
 
 
+def test_an_older_judges_verdicts_stand_until_regrade_renews_them(chat):
+    rulings = judged(chat, lambda body: KIND)
+    chat.sweep(f"--budgets 100 --limit 2 {JUDGE}")
+    with closing(sqlite3.connect(chat.cli.db)) as raw, raw:
+        raw.execute("UPDATE verdicts SET grader_version = replace(grader_version, 'judge-2', 'judge-1')")
+        raw.execute("UPDATE verdicts SET status = 'wrong' WHERE status = 'correct'")
+    assert "old-verdicts" in codes(chat.sweep(f"--budgets 100 --limit 2 {JUDGE}")) | codes(
+        chat.cli.json("runs")
+    )
+    assert (len(rulings()), list(scores(chat).values())) == (2, [("wrong", 0)] * 2)
+    result = chat.cli.json("regrade", *JUDGE.split(), "--judge-base-url", chat.url)
+    assert ("old-verdicts" in codes(result), list(scores(chat).values())) == (False, [("correct", 1)] * 2)
+
+
 def stored_replies(chat, count):
     rows = [{"id": number, "gold": "1", "response": f"Reply {number}"} for number in range(count)]
     thinkledger.ingest(rows, set={"model": "m", "benchmark": "b"}, db=chat.cli.db)

@@ -42,7 +42,7 @@ class _Report(BaseModel):
 class CodeTests(Scorer):
     def __init__(self, settings: ScorerSettings) -> None:
         super().__init__(settings)
-        self.version = f"tests-2-{settings.timeout_seconds:g}s"
+        self.version += f"-{settings.timeout_seconds:g}s"
         packages = [spec.origin for spec in map(find_spec, ("psutil", "pytest")) if spec and spec.origin]
         environment = {
             "PATH": os.defpath,

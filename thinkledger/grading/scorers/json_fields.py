@@ -19,8 +19,6 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class JsonFields(Scorer):
-    version = "json-2"
-
     def complaint(self, problem: Problem) -> str | None:
         for gold in right_answers(problem):
             if _gold(gold) is None:

@@ -78,7 +78,8 @@ class AskingScorer(Scorer):
 
     def __init__(self, settings: ScorerSettings, model: JudgeModel | None) -> None:
         super().__init__(settings)
-        self.version = f"{settings.scorer_name}-1-{content_hash(settings.scorer_record)[:8]}"
+        self._settings_hash = content_hash(settings.scorer_record)[:8]
+        self.version += f"-{self._settings_hash}"
         self.model = model
         self._bills: dict[int, float] = defaultdict(float)
 
@@ -123,6 +124,10 @@ class AskingScorer(Scorer):
             f"the judge was asked twice and gave no verdict, which is a JSON object with the keys"
             f" {' and '.join(form.model_fields)}. It ended with {reply[-200:]!r}"
         )
+
+    def made(self, verdict_version: str) -> bool:
+        """Whether any version of this judge gave the verdict. Only `regrade` pays to renew an older one's."""
+        return verdict_version.endswith(f"-{self._settings_hash}")
 
     def bill(self, submission: Submission) -> float:
         return self._bills.pop(id(submission), 0)

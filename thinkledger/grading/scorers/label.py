@@ -78,7 +78,7 @@ class Label(Scorer):
     def __init__(self, settings: ScorerSettings) -> None:
         super().__init__(settings)
         self._labels = {_key(label): label for label in settings.labels}
-        self.version = f"label-2-{content_hash(sorted(self._labels))[:8]}"
+        self.version += f"-{content_hash(sorted(self._labels))[:8]}"
         longest_first = sorted(self._labels, key=len, reverse=True)
         spellings = "|".join(r"[ _\-]+".join(map(regex.escape, key.split())) for key in longest_first)
         # V1 can subtract sets. It also lets ß match ss, which can make a repeated set take exponential time.

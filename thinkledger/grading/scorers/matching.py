@@ -12,8 +12,6 @@ from thinkledger.schema.spellings import content_hash
 
 
 class Exact(Scorer):
-    version = "exact-1"
-
     def grade(self, submission: Submission) -> Verdict:
         answer = _trimmed(submission.text)
         return self.verdict(answer in map(_trimmed, right_answers(submission.problem)), answer, answer)
@@ -25,7 +23,7 @@ class Regex(Scorer):
     def __init__(self, settings: ScorerSettings) -> None:
         super().__init__(settings)
         pattern = settings.scorer_name.partition(":")[2]
-        self.version = f"regex-2-{content_hash(pattern)[:8]}"
+        self.version += f"-{content_hash(pattern)[:8]}"
         try:
             self._pattern = regex.compile(pattern, regex.MULTILINE)
         except regex.error as error:

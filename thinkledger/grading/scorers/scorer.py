@@ -14,14 +14,13 @@ class ScorerError(Exception):
 
 
 class Scorer(ABC):
-    version: str
-    """The version stored with each verdict. It changes with anything that could change a verdict.
-
-    Only the built-in grader's version begins with a digit.
-    """
-
     def __init__(self, settings: ScorerSettings) -> None:
         self.settings = settings
+        self.version = f"{settings.scorer_name.partition(':')[0]}-{settings.scorer_kind.version}"
+        """The version stored with each verdict. A scorer adds to it whatever else could change a verdict.
+
+        Only the built-in grader's version begins with a digit.
+        """
 
     @abstractmethod
     def grade(self, submission: Submission) -> Verdict:

@@ -16,8 +16,6 @@ _ARGUMENT_KEYS = ("arguments", "args", "input", "parameters")
 
 
 class ToolCall(Scorer):
-    version = "tool-call-1"
-
     def complaint(self, problem: Problem) -> str | None:
         if _right_calls(problem):
             return None
