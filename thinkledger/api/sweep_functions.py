@@ -75,7 +75,7 @@ def run_budget_sweep(
 
 
 def _announcements(ledger: Ledger, sweeps: Sequence[Sweep], *, planned: bool, limited: bool) -> list[str]:
-    """What to say before any request: where a plan sends which key, and doubts on a limit's prices."""
+    """What to say before any request: where a plan sends which key, and warnings on a limit's prices."""
     remote = [sweep.engine_spec for sweep in sweeps if sweep.engine_kind.remote]
     sentences = []
     if planned:

@@ -19,7 +19,7 @@ from thinkledger.engines.remote.chat_replies import (
     tool_call,
 )
 from thinkledger.engines.remote.chat_service import ChatService, cannot_carry
-from thinkledger.engines.remote.client import STAND_IN_KEY, Client, Hiccup
+from thinkledger.engines.remote.client import STAND_IN_KEY, Client, TransientError
 from thinkledger.engines.remote.providers import Fields
 from thinkledger.engines.templates import content_parts
 
@@ -95,7 +95,7 @@ class AnthropicMessages(ChatService):
                 reason = event["delta"].get("stop_reason") or reason
             is_closed |= event.get("type") == "message_stop"
         if not (reason and is_closed):
-            raise Hiccup(BROKEN_STREAM)
+            raise TransientError(BROKEN_STREAM)
         for (index, name), texts in pieces.items():
             blocks[index][name] = text_of(blocks[index].get(name)) + "".join(texts)
         return {"content": list(blocks.values()), "stop_reason": reason}

@@ -12,7 +12,7 @@ from thinkledger.engines.remote.chat_replies import (
     tool_call,
 )
 from thinkledger.engines.remote.chat_service import ChatService
-from thinkledger.engines.remote.client import END_OF_STREAM, Hiccup
+from thinkledger.engines.remote.client import END_OF_STREAM, TransientError
 from thinkledger.engines.remote.providers import Fields
 
 
@@ -50,7 +50,7 @@ class ChatCompletions(ChatService):
             # The token counts come after the finish reason, so a stream can also break between the two.
             is_closed |= event is END_OF_STREAM or bool(reason and event.get("usage"))
         if not (reason and is_closed):
-            raise Hiccup(BROKEN_STREAM)
+            raise TransientError(BROKEN_STREAM)
         message = {name: "".join(pieces) for name, pieces in texts.items()} | {"tool_calls": calls}
         return {"choices": [{"message": message, "finish_reason": reason, "logprobs": {"content": logprobs}}]}
 

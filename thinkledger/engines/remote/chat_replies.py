@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from thinkledger.engines.interface import ChatCompletion, Finish
-from thinkledger.engines.remote.client import Hiccup
+from thinkledger.engines.remote.client import TransientError
 from thinkledger.engines.remote.metering import meter_reply
 from thinkledger.engines.remote.providers import Fields
 from thinkledger.schema.run_records import ToolCalls
@@ -31,20 +31,20 @@ def completion_of(
     declined: str | None = None,
     logprobs: Iterable[Mapping[str, Any]] = (),
 ) -> ChatCompletion:
-    """Build a completion from a reply's parts. Raises `Hiccup` if the reply failed or is empty.
+    """Build a completion from a reply's parts. Raises `TransientError` if the reply failed or is empty.
 
     `declined` is the model's own refusal. A whole reply without a `stop_reason` counts as finished.
     """
     reason = (stop_reason or "stop").lower()
     if reason in _FAILED:
-        raise Hiccup(f"it gave the request up ({reason})")
+        raise TransientError(f"it gave the request up ({reason})")
     metered, has_answer = meter_reply(reply), bool(content.strip() or tool_calls)
     finish: Finish = "end" if reason in _FINISHED else "length"
     refusal = None if has_answer else declined or None
     if reason.startswith(_FILTERED) and not has_answer:
         finish, refusal = "stop", refusal or f"The reply was withheld ({reason})."
     if finish == "end" and not (content or tool_calls or reasoning or metered.output_tokens or refusal):
-        raise Hiccup("its reply is empty")
+        raise TransientError("its reply is empty")
     return ChatCompletion(
         content,
         reasoning,

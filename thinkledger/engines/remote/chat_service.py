@@ -98,7 +98,7 @@ class ChatService(RemoteEngine[ChatRequest, ChatCompletion]):
     @abstractmethod
     def join(self, events: Iterator[Fields], saw_answer: Callable[[str], None]) -> Fields:
         """Join a stream's events into the reply that would have come without streaming, except for its usage.
-        Raises `Hiccup` if the stream is incomplete.
+        Raises `TransientError` if the stream is incomplete.
 
         `saw_answer` is given each piece of the answer, or of a tool call, as it arrives.
         """

@@ -72,7 +72,7 @@ class Refusal(EngineError):
         return self.status == 413 or bool(FILTERED.search(self.said) or TOO_LONG.search(self.said))
 
 
-class Hiccup(Exception):
+class TransientError(Exception):
     """A passing failure: another try may work."""
 
     def __init__(self, message: str, may_be_billed: bool = True) -> None:
@@ -131,7 +131,7 @@ class Client:
         def one_try() -> tuple[Reply, float]:
             try:
                 return self._try_in_turn(path, body, read, join)
-            except (Hiccup, Refusal) as fault:
+            except (TransientError, Refusal) as fault:
                 if fault.may_be_billed and not count_lost_try():
                     raise SpendingLimitError(
                         f"A request to {self.address} failed and may have been billed ({fault}), and the"
@@ -140,7 +140,7 @@ class Client:
                 raise
 
         retrying = tenacity.Retrying(
-            retry=tenacity.retry_if_exception_type(Hiccup),
+            retry=tenacity.retry_if_exception_type(TransientError),
             stop=tenacity.stop_after_attempt(self._retries + 1),
             wait=_backoff,
             sleep=self._sleep,
@@ -148,9 +148,9 @@ class Client:
         )
         try:
             return retrying(one_try)
-        except Hiccup as hiccup:
+        except TransientError as error:
             raise EngineError(
-                f"{self._shown(path)} failed {retrying.statistics['attempt_number']} time(s): {hiccup}."
+                f"{self._shown(path)} failed {retrying.statistics['attempt_number']} time(s): {error}."
                 " When the server is well again, the same command goes on from what is stored."
             ) from None
 
@@ -249,9 +249,11 @@ class Client:
                 raise EngineError(
                     f"{self.address} cannot be reached ({reason}). Start the server, or correct --base-url."
                 ) from None
-            raise Hiccup(reason, may_be_billed=not never_sent) from None
+            raise TransientError(reason, may_be_billed=not never_sent) from None
         except (AttributeError, LookupError, TypeError, ValueError, RecursionError):
-            raise Hiccup(f"its reply is not of the expected form ({_excerpt(text) or 'no JSON'})") from None
+            raise TransientError(
+                f"its reply is not of the expected form ({_excerpt(text) or 'no JSON'})"
+            ) from None
 
     def _events(self, path: str, response: httpx2.Response) -> Iterator[Fields]:
         # The last event of Responses holds the whole reply, so an event has no limit on its size.
@@ -279,7 +281,7 @@ class Client:
             self._pacer.pause(pause)
             if response.status_code == 429:
                 return _RateLimited(reason, pause)
-            return Hiccup(reason, may_be_billed=response.status_code not in _TURNED_AWAY)
+            return TransientError(reason, may_be_billed=response.status_code not in _TURNED_AWAY)
         elif status in (401, 403):
             remedy = self._about_the_key()
         elif status == 404 or response.is_redirect:

@@ -11,7 +11,7 @@ from pathlib import PureWindowsPath
 from typing import Any, NamedTuple
 
 from thinkledger.engines.interface import EngineError, Message, TokenRequest
-from thinkledger.engines.remote.client import Client, Hiccup, Refusal
+from thinkledger.engines.remote.client import Client, Refusal, TransientError
 from thinkledger.engines.remote.providers import Fields
 from thinkledger.engines.templates import TemplateRefusal, ends_with_own_turn, render_closed
 from thinkledger.engines.token_requests import scope_salt
@@ -118,7 +118,7 @@ class OpenAIStyle:
     def _read(self, reply: Any, request: TokenRequest) -> Stretch:
         choice = reply["choices"][0]
         if choice["finish_reason"] not in ("stop", "length"):
-            raise Hiccup(f"it gave the request up ({choice['finish_reason']})")
+            raise TransientError(f"it gave the request up ({choice['finish_reason']})")
         if choice.get("token_ids") is None:
             raise EngineError(
                 f"{self._client.address} returns no token ids. Upgrade the server, or pass --engine chat."

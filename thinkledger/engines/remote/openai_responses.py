@@ -10,7 +10,7 @@ import openai
 from thinkledger.engines.interface import ChatCompletion, ChatRequest, EngineSpec, Message
 from thinkledger.engines.remote.chat_replies import BROKEN_STREAM, completion_of, text_of, tool_call
 from thinkledger.engines.remote.chat_service import ChatService, cannot_carry
-from thinkledger.engines.remote.client import STAND_IN_KEY, Client, Hiccup
+from thinkledger.engines.remote.client import STAND_IN_KEY, Client, TransientError
 from thinkledger.engines.remote.providers import Fields
 from thinkledger.engines.templates import content_parts
 
@@ -72,7 +72,7 @@ class OpenAIResponses(ChatService):
             elif event.get("type") in _LAST_EVENTS:
                 reply = {"status": event["type"].removeprefix("response."), **event["response"]}
         if reply is None:
-            raise Hiccup(BROKEN_STREAM)
+            raise TransientError(BROKEN_STREAM)
         return reply | {"output": reply.get("output") or items}
 
     def read(self, reply: Any) -> ChatCompletion:

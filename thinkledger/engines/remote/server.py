@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import lru_cache, partial
 
@@ -26,6 +25,7 @@ from thinkledger.engines.remote.shared_cache import SharedCache
 from thinkledger.engines.remote.token_texts import SEPARATOR, TokenTexts
 from thinkledger.engines.remote.workers import RemoteEngine
 from thinkledger.engines.token_requests import require_room
+from thinkledger.schema.worker_threads import WorkerThreads
 
 DEFAULT_CONCURRENCY = 64
 _REMEMBERED_CALLS = 1024
@@ -147,7 +147,7 @@ class ServerEngine(RemoteEngine[TokenRequest, TokenCompletion]):
     def _study_template(self, end_text: str) -> None:
         """Learn the template's system role, end tokens and date from the server, in few round trips."""
         samples = (SAMPLE_QUESTION, SAMPLE_EXCHANGE, templates.SYSTEM_SAMPLE, templates.TEMPLATE_SAMPLE)
-        with ThreadPoolExecutor(len(samples) + 2) as threads:
+        with WorkerThreads(len(samples) + 2) as threads:
             renderings = {repr(sample): threads.submit(self._render, sample) for sample in samples}
             separator, listed = threads.map(self.encode, (SEPARATOR, end_text))
         for key, rendering in renderings.items():

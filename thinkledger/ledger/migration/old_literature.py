@@ -70,23 +70,20 @@ def upgrade_literature(ledger: Ledger) -> int:
         successor = alike[0] if alike else None
         if successor and successor.fingerprint() != point.fingerprint():
             pairs.append((point.id, successor))
-    held, standing, fates = (
-        {point.id for point in every_point(ledger)},
-        standing_ids(ledger),
-        standing_versions(ledger),
-    )
+    held = {point.id for point in every_point(ledger)}
+    standing, versions = standing_ids(ledger), standing_versions(ledger)
     successor_ids = insert_points(ledger, [successor for _, successor in pairs]).ids
     links = [(former, successor) for (former, _), successor in zip(pairs, successor_ids, strict=True)]
 
-    def fate(point_id: str) -> str | None:
-        return fates[point_id].id if point_id in fates else None
+    def current_id(point_id: str) -> str | None:
+        return versions[point_id].id if point_id in versions else None
 
     # A successor that the ledger had already may itself have been amended or retracted.
-    amended = {former: fate(new) if new in held else new for former, new in links if former in standing}
+    amended = {former: current_id(new) if new in held else new for former, new in links if former in standing}
     amended = {former: new for former, new in amended.items() if former != new}
     # The successor of a point that the owner corrected must not be current, now or at the next `ingest`.
     in_force = held | set(amended.values())
-    kept = {new: fate(former) for former, new in links if new not in in_force}
+    kept = {new: current_id(former) for former, new in links if new not in in_force}
     corrections = [
         Correction(point_id=point_id, replacement_id=replacement_id, reason=reason, made_at=timestamp())
         for changes, reason in ((amended, _CORRECTED), (kept, _KEPT))

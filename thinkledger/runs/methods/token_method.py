@@ -3,7 +3,6 @@
 from array import array
 from bisect import bisect_left
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import filterfalse
 from math import fsum, isnan, nan
@@ -20,6 +19,7 @@ from thinkledger.runs.methods.markers import Markers
 from thinkledger.runs.prompts import Prompter
 from thinkledger.schema.method_table import METHODS
 from thinkledger.schema.run_records import Problem
+from thinkledger.schema.worker_threads import WorkerThreads
 
 Ids = tuple[int, ...]
 Logprobs = tuple[float, ...]
@@ -91,7 +91,7 @@ class TokenMethod(Method):
     def _render_ahead(self, problems: Sequence[Problem]) -> None:
         """Render these prompts in parallel. One at a time, each would cost a round trip to the server."""
         missing = [problem for problem in problems if problem not in self._prompts]
-        with ThreadPoolExecutor(_RENDERING_THREADS) as threads:
+        with WorkerThreads(_RENDERING_THREADS) as threads:
             self._prompts.update(zip(missing, threads.map(self._render, missing), strict=True))
 
     def _render(self, problem: Problem) -> Sequence[int] | PromptRefused:
