@@ -5,6 +5,7 @@ sweeps of a scripted chat service, three of them with a made-up secret in a head
 """
 
 import gzip
+import shutil
 import sqlite3
 from collections import Counter
 from contextlib import closing
@@ -108,7 +109,9 @@ def test_a_chat_that_format_2_stored_with_its_problem_is_whole(db):
     ]
 
 
-def test_finished_chat_sweeps_stay_finished(old, service, tmp_path):  # noqa: F811
+@pytest.fixture
+def sums(service, tmp_path):  # noqa: F811
+    """The service and the problems on which the old sweeps were made."""
     service.dataset = tmp_path / "sums.jsonl"
     service.dataset.write_text(
         '{"id": "a", "question": "What is 2+2?", "answer": "4", "level": "easy"}\n'
@@ -120,6 +123,10 @@ def test_finished_chat_sweeps_stay_finished(old, service, tmp_path):  # noqa: F8
         return reply("So it is \\boxed{4}", output=thinking + 8, thinking=thinking)
 
     service.answer = as_before
+    return service
+
+
+def test_finished_chat_sweeps_stay_finished(old, sums):
     sweeps = {
         1: "--model plain",
         2: "--model styled --style c2f --temperature 0.7 --samples 2",
@@ -127,5 +134,36 @@ def test_finished_chat_sweeps_stay_finished(old, service, tmp_path):  # noqa: F8
         4: '--model header --engine-option extra_headers={"X-Gate":"hunter2hunter2"}',
     }
     for run_id, flags in sweeps.items():
-        (run,) = service.sweep(f"--budgets low,high {flags}")["runs"]
+        (run,) = sums.sweep(f"--budgets low,high {flags}")["runs"]
         assert (run["id"], run["new_attempts"]) == (run_id, 0)
+
+
+@pytest.mark.parametrize("old", [1], indirect=True)
+def test_a_run_in_the_old_wording_is_not_merged_into_one_in_todays(old, db, sums, cli, tmp_path):
+    other = db.rename(tmp_path / "other.db")
+    sums.sweep("--budgets low --model plain")
+    cli("ingest", other)
+    assert [row["attempts"] for row in cli.json("runs", "--model", "plain")["rows"]] == [2, 4]
+    (run,) = sums.sweep("--budgets low,high --model plain")["runs"]
+    assert run["new_attempts"] == 0
+
+
+@pytest.mark.parametrize("old", [1], indirect=True)
+def test_a_new_run_that_copies_old_replies_asks_in_their_wording(old, sums):
+    sums.dataset.write_text(sums.dataset.read_text().replace("2+3", "1+4"))
+    for n_new in (2, 0):
+        (run,) = sums.sweep("--budgets low,high --model plain")["runs"]
+        assert (run["id"] > 4, run["new_attempts"]) == (True, n_new)
+    asked = [body["messages"] for body in sums.bodies if "1+4" in str(body)]
+    assert {tuple(turn["role"] for turn in messages) for messages in asked} == {("system", "user")}
+
+
+def test_points_are_made_again_where_a_cap_was_scored_by_an_uncapped_attempt(db, cli):
+    shutil.copy(FORMATS / "2.db", db)
+    with closing(sqlite3.connect(db)) as raw, raw:
+        raw.execute(
+            "INSERT INTO attempts (problem_key, sample, budget, verdict_key, tokens)"
+            " SELECT problem_key, sample, 77777, (SELECT key FROM verdicts WHERE status = 'wrong'), 77777"
+            " FROM attempts WHERE budget IS NULL AND budget_label IS NULL AND tokens IS NOT NULL"
+        )
+    assert {row["score"] for row in cli.json("points")["rows"] if row["proxy_value"] == 77777} == {0}

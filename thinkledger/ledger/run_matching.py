@@ -91,7 +91,8 @@ def same_conditions(one: Run, other: Run) -> bool:
     if _contradict(one.model_version, other.model_version):
         return False
     if one.origin == other.origin == "sweep":
-        return one.identity == other.identity
+        # A migrated run has the identity of its command, but keeps the wording that it was asked in.
+        return (one.identity, one.settings) == (other.identity, other.settings)
     return one.settings.get("budget") == other.settings.get("budget")
 
 

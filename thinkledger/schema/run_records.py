@@ -27,6 +27,8 @@ OUTDATED_BY = "outdated_by"
 """A key of `Run.environment`: the name of a run on the same server that found the model changed."""
 HIDES_THINKING = "hides_thinking"
 """A key of `Run.environment`: the service's template opens the thinking, so cut-off replies are thinking."""
+UNRECORDED = "unrecorded"
+"""A key of `Run.environment`: the settings that a migrated run's identity leaves out. Any value matches."""
 EXTERNAL_GRADER = "external"
 """The grader version of a verdict that another tool gave. Regrading leaves it alone."""
 

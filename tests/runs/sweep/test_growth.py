@@ -190,3 +190,12 @@ def test_the_models_size_gives_flops(bench):
     series = bench.sweep("--budgets 5 --limit 1")["runs"][0]["series"]
     (point,) = bench.cli.json("points", "--series", series)["rows"]
     assert point["mean_flops"] == pytest.approx(2 * 0.5e9 * (len(bench.engine.requests[0].prompt_ids) + 5))
+
+
+def test_a_sweep_stays_finished_when_its_benchmark_gets_another_name(bench):
+    bench.sweep("--budgets 100")
+    bench.cli("alias", "problems", "Sums", "--kind", "benchmark")
+    (run,) = bench.sweep("--budgets 100")["runs"]
+    assert (run["id"], run["new_attempts"], bench.runs()[0]["benchmark"]) == (1, 0, "Sums")
+    bench.sweep("--budgets 100 --fresh")
+    assert [row["superseded_by"] for row in bench.runs()] == [2, None]

@@ -1,1 +1,1 @@
-"""Bringing a ledger of an older format up to date, once. No other code knows of older formats."""
+"""Bringing a ledger of an older format up to date, once."""

@@ -7,12 +7,13 @@ from thinkledger.engines.keys import public_options, public_url
 from thinkledger.ledger.connection import Ledger
 from thinkledger.ledger.record_store import select_records
 from thinkledger.ledger.run_store import mark_changed, update_run
-from thinkledger.schema.run_records import Run
+from thinkledger.schema.run_records import UNRECORDED, Run
 from thinkledger.schema.spellings import content_hash
 
 _FIRST_ENDING = "Finish with: Therefore, the final answer is: \\boxed{answer}"
 _SECOND_ENDING = "Put your whole final answer in one \\boxed expression."
 _EMPTY_THINKING_TOKENS = 4
+_GPT_OSS_END = "<|channel|>final"
 
 
 def upgrade_sweeps(ledger: Ledger) -> bool:
@@ -40,7 +41,8 @@ def upgrade_sweeps(ledger: Ledger) -> bool:
         asked = settings
         if settings["identity_version"] == 1:
             # The run keeps its own wording, but gets the identity that its command would have today.
-            asked = _as_asked_today(settings)
+            environment[UNRECORDED] = unrecorded = _unrecorded(settings)
+            asked = {name: one for name, one in _as_asked_today(settings).items() if name not in unrecorded}
             settings = settings | {"instruction_role": "system", "system": None}
             if settings.get("thinking_markers") and "control" not in settings:
                 _clear_empty_thinking(ledger, run.id)
@@ -64,6 +66,17 @@ def _as_asked_today(settings: dict[str, Any]) -> dict[str, Any]:
         "instruction_role": "user",
         "system": None,
     }
+
+
+def _unrecorded(settings: dict[str, Any]) -> list[str]:
+    """The settings for which a format 1 run holds no value that can be compared with today's."""
+    names = []
+    if settings["engine"]["kind"] == "server" and settings["engine"]["server"] != "llama.cpp":
+        names.append("template")  # These servers hide it, and format 1 hashed another sample of its output.
+    # Format 1 spliced gpt-oss wrongly, so that its runs must not go on.
+    if _GPT_OSS_END not in (settings.get("thinking_markers") or ()):
+        names.append("thinking_splices")
+    return names
 
 
 def _clear_empty_thinking(ledger: Ledger, run_id: int) -> None:

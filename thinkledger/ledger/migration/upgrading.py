@@ -11,6 +11,7 @@ from thinkledger.ledger.connection import APPLICATION_ID, FORMAT_VERSION, Ledger
 from thinkledger.ledger.migration.formats import migrate
 from thinkledger.ledger.migration.old_literature import upgrade_literature
 from thinkledger.ledger.migration.old_sweeps import upgrade_sweeps
+from thinkledger.ledger.run_store import mark_changed
 
 
 def upgrade_file(ledger: Ledger) -> None:
@@ -57,8 +58,20 @@ def upgrade(ledger: Ledger) -> tuple[bool, int]:
         ledger.raw.execute(f"PRAGMA application_id = {APPLICATION_ID}")
         migrate(ledger.raw)
         if 0 < version < 3:
+            _renew_capped_points(ledger)
             return upgrade_sweeps(ledger), upgrade_literature(ledger)
     return False, 0
+
+
+def _renew_capped_points(ledger: Ledger) -> None:
+    """Have a run's points made again if a shorter, uncapped attempt was scored in place of a capped one."""
+    rows = ledger.raw.execute(
+        "SELECT DISTINCT run_id FROM attempts AS uncapped JOIN attempts AS capped USING (problem_key, sample)"
+        " JOIN problems ON key = problem_key WHERE coalesce(uncapped.budget, uncapped.budget_label) IS NULL"
+        " AND uncapped.tokens <= capped.budget"
+        " AND (uncapped.verdict_key, uncapped.tokens) IS NOT (capped.verdict_key, capped.tokens)"
+    )
+    mark_changed(ledger, [run_id for (run_id,) in rows])
 
 
 def _version(ledger: Ledger) -> int:

@@ -1,5 +1,6 @@
 """A run's settings: all that changes its replies. Their hash says which stored run a sweep continues."""
 
+from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
@@ -11,6 +12,7 @@ from thinkledger.runs.methods.token_method import method_class
 from thinkledger.runs.prompts import Prompter, Style
 from thinkledger.runs.sweep.settings import Sweep
 from thinkledger.schema.method_table import METHODS
+from thinkledger.schema.run_records import UNRECORDED, Run
 from thinkledger.schema.spellings import content_hash, name_key, slug
 
 IDENTITY_VERSION = 2
@@ -55,6 +57,17 @@ def engine_settings(sweep: Sweep, engine: Engine[Any, Any]) -> dict[str, Any]:
     if markers := overridden(find_markers(engine, sweep.model), start, end):
         return settings | markers.settings
     return settings | {"thinking_markers": None if end is None else []}
+
+
+def is_asked_for(stored: Run, settings: Mapping[str, Any], benchmark: str) -> bool:
+    """Whether a stored sweep has these settings, on the benchmark that has this name today."""
+    if stored.benchmark != benchmark:
+        return False
+    # An alias may have renamed the benchmark since, and a migrated run may not have recorded every setting.
+    as_stored = {**settings, "benchmark": stored.settings.get("benchmark")}
+    for name in stored.environment.get(UNRECORDED, ()):
+        as_stored.pop(name, None)
+    return stored.identity == content_hash(as_stored)
 
 
 def local_engine_hash(sweep: Sweep) -> str:

@@ -28,11 +28,12 @@ from thinkledger.runs.spending import check_limit_can_hold
 from thinkledger.runs.sweep.identity import (
     asked_settings,
     engine_settings,
+    is_asked_for,
     local_engine_hash,
     method_label,
     run_name,
 )
-from thinkledger.runs.sweep.reuse import compare_problems
+from thinkledger.runs.sweep.reuse import compare_problems, matching_runs
 from thinkledger.runs.sweep.run_plan import RunPlan
 from thinkledger.runs.sweep.settings import Sweep
 from thinkledger.runs.sweep.study import ModelPlan, Study
@@ -86,7 +87,9 @@ def plan_study(
             _name_runs(study, model, fresh)
         if not dry_run:
             waiting = partial(progress, "Waiting for another sweep that is writing the same run", 0, None)
-            held.enter_context(claim_runs(ledger, [plan.run.identity for plan in study.runs], waiting))
+            asked, stored = [plan.run for plan in study.runs], list_runs(ledger, origin="sweep")
+            claimed = [*asked, *(run for one in asked for run in matching_runs(stored, one))]
+            held.enter_context(claim_runs(ledger, [run.identity for run in claimed], waiting))
         # In reverse: the last model is still open, and the first then stays open for its turn.
         for model in reversed(study.models):
             for plan in model.runs:
@@ -267,7 +270,7 @@ def _finished_run(ledger: Ledger, sweep: Sweep, dataset: Dataset, asked: Run) ->
     for run in reversed(list_runs(ledger, origin="sweep")):
         if (
             run.environment.get("request") == asked.environment["request"]
-            and run.identity == content_hash(run.settings | asked.settings)
+            and is_asked_for(run, run.settings | asked.settings, asked.benchmark)
             and sweep.grading in (None, run.grading)
             and compare_problems(StoredRun(ledger, run), problems).continues
         ):

@@ -1,12 +1,13 @@
 """Which stored replies a run can keep. A reply is paid for again only if something could have changed it."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from thinkledger.ledger.connection import Ledger
 from thinkledger.ledger.run_store import list_runs
 from thinkledger.ledger.stored_run import StoredRun
 from thinkledger.ledger.verdict_store import is_ours
+from thinkledger.runs.sweep.identity import is_asked_for
 from thinkledger.schema.notices import Notice
 from thinkledger.schema.run_records import PENDING, Attempt, Problem, Run
 from thinkledger.schema.wording import counted, some_names
@@ -60,20 +61,24 @@ class Reuse:
         )
 
 
+def matching_runs(runs: Iterable[Run], asked: Run) -> list[Run]:
+    return [run for run in runs if is_asked_for(run, asked.settings, asked.benchmark)]
+
+
 def find_reuse(ledger: Ledger, asked: Run, problems: Mapping[str, Problem], *, for_app: bool) -> Reuse | None:
-    """The run to continue.
+    """The run to continue: of those that can go on, the one that holds most of what is asked.
 
     Failing that, the newest whose settings are the same, or differ only in the cap.
     """
     sweeps = list(reversed(list_runs(ledger, origin="sweep")))
-    newest = None
-    for run in sweeps:
-        if run.identity == asked.identity:
-            if (reuse := compare_problems(StoredRun(ledger, run), problems, for_app=for_app)).continues:
-                return reuse
-            newest = newest or reuse
-    if newest or _CAP not in asked.settings:
-        return newest
+    alike = [
+        compare_problems(StoredRun(ledger, run), problems, for_app=for_app)
+        for run in matching_runs(sweeps, asked)
+    ]
+    if continuing := [reuse for reuse in alike if reuse.continues]:
+        return max(continuing, key=lambda one: (len(one.kept_ids(problems)), one.source.count_attempts()))
+    if alike or _CAP not in asked.settings:
+        return next(iter(alike), None)
     for run in sweeps:
         if _CAP in run.settings and run.settings | {_CAP: asked.settings[_CAP]} == asked.settings:
             lower_cap = min(filter(None, (run.settings[_CAP], asked.settings[_CAP])), default=None)

@@ -9,7 +9,7 @@ from thinkledger.ledger.connection import Ledger
 from thinkledger.ledger.run_store import every_run, list_runs, withdrawals, withdrawn_text
 from thinkledger.runs.methods.job import Ceiling, Job, Method, Reward
 from thinkledger.runs.methods.making import make_method
-from thinkledger.runs.sweep.reuse import Reuse, find_reuse
+from thinkledger.runs.sweep.reuse import Reuse, find_reuse, matching_runs
 from thinkledger.runs.sweep.settings import Sweep
 from thinkledger.schema.errors import ThinkledgerError
 from thinkledger.schema.method_table import METHODS
@@ -82,13 +82,16 @@ class RunPlan:
                 self.run, held = source, stored_budgets(self._ledger, source.id)
             else:
                 self.run = self._asked.replace(grading=source.grading, scorer=source.scorer)
+                if not self.reuse.below_tokens:
+                    # New replies must be asked for in the words of the copied ones, which may be older.
+                    self.run = self.run.replace(identity=source.identity, settings=source.settings)
                 for attempt in self.reuse.copies(self.problems):
                     held.setdefault((attempt.problem_id, attempt.sample), set()).add(attempt.budget)
         self._lacking = {key: set(budgets) - held.get(key, set()) for key, budgets in self._wanted.items()}
 
     def start_afresh(self, *stale: Run) -> None:
         """Keep no stored reply, and supersede the runs that hold them. Their scorer stays."""
-        self.replaces = [*stale, *list_runs(self._ledger, identity=self._asked.identity, origin="sweep")]
+        self.replaces = [*stale, *matching_runs(list_runs(self._ledger, origin="sweep"), self._asked)]
         grading = self.sweep.grading or self.run.grading
         self.run = self._asked.replace(grading=grading, scorer=self.run.scorer)
         self.reuse, self._traced = None, set()
@@ -208,7 +211,7 @@ class RunPlan:
         if self.reuse and not self.reuse.continues:
             yield self.reuse.notice()
         withdrawn = {} if self.run.id else withdrawals(self._ledger)
-        for run in every_run(self._ledger, identity=self.run.identity) if withdrawn else ():
+        for run in matching_runs(every_run(self._ledger, origin="sweep"), self._asked) if withdrawn else ():
             if run.id in withdrawn:
                 message = f"This sweep starts afresh. {withdrawn_text(run, withdrawn[run.id])}"
                 yield Notice("withdrawn-run", message)

@@ -17,13 +17,15 @@ from thinkledger.runs.sweep.run_plan import RunPlan
 from thinkledger.runs.sweep.study import ModelPlan, Study
 from thinkledger.schema.catalog_records import Model
 from thinkledger.schema.notices import Notice
-from thinkledger.schema.run_records import HIDES_THINKING, Attempt, Run
+from thinkledger.schema.run_records import HIDES_THINKING, UNRECORDED, Attempt, Run
 from thinkledger.schema.thinking import shows_thinking
 from thinkledger.schema.vocabulary import RunState, budget_order
 from thinkledger.schema.wording import some_names
 
 _GATHERED = ("concurrency", "refused_fields", "apis")
 """Lists in an engine's environment that can grow while a run goes on."""
+_COPIED = ("reward", HIDES_THINKING, UNRECORDED)
+"""What a run's environment says of its replies, and so of copies of them."""
 
 
 def resume_run(study: Study, plan: RunPlan) -> None:
@@ -69,7 +71,7 @@ def _begin(study: Study, plan: RunPlan) -> Run:
     elif plan.reuse:
         # Copied verdicts and rewards are those of the source's scorer, until the scoring renews them.
         source = plan.reuse.source
-        kept = {key: one for key, one in source.run.environment.items() if key in ("reward", HIDES_THINKING)}
+        kept = {key: one for key, one in source.run.environment.items() if key in _COPIED}
         run = run.replace(environment=run.environment | kept)
         traces = source.traces(plan.reuse.kept_ids(problems))
         run = write_run(ledger, run, problems.values(), traces, plan.reuse.copies(problems)).run
