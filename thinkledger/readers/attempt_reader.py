@@ -16,7 +16,7 @@ from thinkledger.readers.attempt_layout import OBSERVED, settle_layout
 from thinkledger.readers.attempt_problems import ROW_NUMBER
 from thinkledger.readers.cell_numbers import Numbers
 from thinkledger.readers.cell_values import TRUTH_WORDS, CellError, Converter
-from thinkledger.readers.columns import ColumnReading, Faults, Layout, heading_key
+from thinkledger.readers.columns import ColumnReading, Faults, Layout
 from thinkledger.readers.notes import note
 from thinkledger.readers.sample_lists import one_row_a_sample
 from thinkledger.readers.scored_columns import for_scorer, problem_columns
@@ -25,7 +25,6 @@ from thinkledger.schema.errors import ThinkledgerError
 from thinkledger.schema.notices import Notice
 from thinkledger.schema.run_records import GIVEN
 from thinkledger.schema.scorer_table import ScorerKind
-from thinkledger.schema.token_counts import TokenCounts, whole_counts
 
 # Larger batches take twice as long: they outlive the young generations of the garbage collector.
 _BATCH_ROWS = 250
@@ -43,8 +42,6 @@ _NUMERIC = (
     "score",
     *OBSERVED,
 )
-_CACHE_ADDED = note("Cached tokens are counted beside the prompt's here, and were added to them.")
-_THINKING_ADDED = note("Thinking tokens are counted beside the output's here, and were added to them.")
 
 
 @dataclass(frozen=True)
@@ -75,8 +72,6 @@ class AttemptReader:
         self.layout = layout
         self._has_other_columns = bool(layout.unused) and layout.content == "attempts"
         self._has_verdicts = False
-        self._cached_beside_prompt: bool | None = None
-        self._thinking_beside_output = False
         self._first_position: int | None = None
         self._converters = attempt_converters(self._numbers, layout)
         # Among JSON's values, true equals 1. Where all cells are text, the cache is quicker without types.
@@ -144,11 +139,6 @@ class AttemptReader:
             columns["gold"] = self._lettered_golds(batch)
         if "extraction" in columns and "answer" in columns:
             columns["answer"] = _given_answers(batch)
-        if columns.keys() & {"cached_tokens", "cache_write_tokens", "thinking_tokens", "total_tokens"}:
-            columns |= self._whole_counts(batch)
-        if "output_cap" in columns:
-            signs = (batch[name] for name in ("truncated", "tokens", "output_cap", "steps"))
-            columns["truncated"] = list(map(_is_truncated, *signs))
         for line, column, cause in _faults_across_columns(self.layout, batch):
             faults.add(line, self.layout.place(line, column), cause)
         faults.refuse_any()
@@ -168,65 +158,11 @@ class AttemptReader:
         pairs = zip(batch["gold"], batch["choices"], strict=True)
         return [letters.get(gold, gold) if options else gold for gold, options in pairs]
 
-    def _whole_counts(self, batch: ColumnBatch) -> dict[str, Sequence[Any]]:
-        """The token counts, with cached tokens included in `prompt_tokens`, and thinking in `tokens`.
-
-        Anthropic reports the first apart, and Gemini the second. Other providers include them.
-        """
-        names = ("prompt_tokens", "tokens", "thinking_tokens", "cached_tokens", "cache_write_tokens")
-        rows = list(map(TokenCounts, *(batch[name] for name in names)))
-        cached = [
-            (row, size) for row in rows if (size := (row.cached_tokens or 0) + (row.cache_write_tokens or 0))
-        ]
-        if self._cached_beside_prompt is None and cached:
-            headings = tuple(_count_name(self.layout.heading(name) or "") for name in (names[0], names[3]))
-            is_anthropics = headings == ("inputtokens", "cachereadinputtokens")
-            exceeds = any(row.prompt_tokens is not None and size > row.prompt_tokens for row, size in cached)
-            self._cached_beside_prompt = exceeds or (is_anthropics and "total_tokens" not in self.layout)
-        self._thinking_beside_output |= any(
-            row.output_tokens is not None and (row.thinking_tokens or 0) > row.output_tokens for row in rows
-        )
-        whole = []
-        for row, total in zip(rows, batch["total_tokens"], strict=True):
-            new = whole_counts(
-                row,
-                total,
-                cache_is_apart=bool(self._cached_beside_prompt),
-                thinking_is_apart=self._thinking_beside_output,
-            )
-            # Thinking alone is no count of all that was generated.
-            is_unknown = row.output_tokens is None and (total is None or row.prompt_tokens is None)
-            whole.append(new._replace(output_tokens=None) if is_unknown else new)
-        for place, added in enumerate((_CACHE_ADDED, _THINKING_ADDED)):
-            if added not in self._notices and any(
-                old[place] not in (None, new[place]) for new, old in zip(whole, rows, strict=True)
-            ):
-                self._notices.append(added)
-        return dict(zip(names, zip(*whole, strict=True), strict=True))
-
-
-def _count_name(heading: str) -> str:
-    """A heading's key, without the path to a reply's `usage`.
-
-    OpenTelemetry's path stays: its names are Anthropic's, but its input includes the cache.
-    """
-    return heading_key(heading if heading.startswith("gen_ai") else heading.rpartition("usage.")[2])
-
 
 def _status_before_scoring(status: str | None, response: str | None) -> str | None:
     """`pending`, unless the attempt was refused, or failed without a response."""
     is_final = status == "refused" or (status == "scorer-error" and response is None)
     return status if is_final else "pending"
-
-
-def _is_truncated(stated: bool | None, tokens: int | None, cap: int | None, steps: int | None) -> bool | None:
-    """Whether the reply was cut off: as the file states, or else if its tokens reach the cap.
-
-    The cap is for one reply, so it is not applied to an attempt of several steps.
-    """
-    if stated is None and tokens and cap and tokens >= cap and (steps or 1) == 1:
-        return True
-    return stated
 
 
 def _given_answers(batch: ColumnBatch) -> list[str | None]:

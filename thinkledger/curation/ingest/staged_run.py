@@ -8,6 +8,7 @@ from itertools import repeat
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
+from thinkledger.curation.ingest.token_columns import TokenColumns
 from thinkledger.readers.cell_values import exact_text
 from thinkledger.readers.columns import Layout
 from thinkledger.readers.input_files import full_temporary_folder
@@ -19,7 +20,7 @@ from thinkledger.schema.vocabulary import NATURAL, Budget
 NUMBER_THE_SAMPLES = "Add a column `sample` that numbers the attempts at each problem"
 
 Columns = dict[str, Sequence[Any]]
-"""Rows stored by column: their `line`, and each field of an `Attempt` that the table gives."""
+"""Rows stored by column: their `line`, and what the table gives of an `Attempt`, a total and a cap."""
 
 
 class Spool:
@@ -72,6 +73,7 @@ class StagedRun:
     layout: Layout
     conditions: Conditions
     spool: Spool
+    tokens: TokenColumns
     problems: dict[str, Problem] = field(default_factory=dict)
     first_lines: dict[str, int] = field(default_factory=dict)
     places: dict[str, list[tuple[int, int]]] = field(default_factory=dict)
@@ -122,12 +124,15 @@ class StagedRun:
                 gathered.setdefault(name, []).extend(cells)
         if not gathered:
             return {}
-        rows: Columns = dict(gathered)
+        rows: Columns = {**gathered, **self.tokens.whole(gathered)}
         unknown = [None] * len(rows["line"])
         tokens = limited = rows.get("tokens", unknown)
         if limits_thinking(self.run.method):
             limited = _filled(rows.get("thinking_tokens"), tokens)
         caps = [budget if isinstance(budget, int) else None for budget in rows["budget"]]
+        if "output_cap" in rows:
+            signs = (rows.get(name, unknown) for name in ("truncated", "tokens", "output_cap", "steps"))
+            rows["truncated"] = list(map(_is_truncated, *signs))
         implied: Columns = {
             "sample": [self.sample] * len(caps),
             "truncated": [bool(cap and n and n >= cap) for cap, n in zip(caps, tokens, strict=True)],
@@ -174,6 +179,16 @@ def _differing_column(one: Attempt, other: Attempt) -> str:
     if one.verdict != other.verdict:
         return "answer" if one.verdict.answer != other.verdict.answer else "correct"
     return next(name for name in Attempt._fields if getattr(one, name) != getattr(other, name))
+
+
+def _is_truncated(stated: bool | None, tokens: int | None, cap: int | None, steps: int | None) -> bool | None:
+    """Whether the reply was cut off: as the file states, or else if its tokens reach the cap.
+
+    The cap is for one reply, so it is not applied to an attempt of several steps.
+    """
+    if stated is None and tokens and cap and tokens >= cap and (steps or 1) == 1:
+        return True
+    return stated
 
 
 def _filled(given: Sequence[Any] | None, others: Sequence[Any]) -> Sequence[Any]:

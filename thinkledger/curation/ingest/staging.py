@@ -9,6 +9,7 @@ from pathlib import PurePath
 from typing import Any
 
 from thinkledger.curation.ingest.staged_run import Columns, Conditions, Spool, StagedRun
+from thinkledger.curation.ingest.token_columns import TokenColumns
 from thinkledger.grading.grader import Grader
 from thinkledger.grading.scorers.literals import same_for_equal_values, storable_row
 from thinkledger.ledger.connection import Ledger, timestamp
@@ -100,7 +101,8 @@ class Staging:
     def _attempt_columns(self, batch: ColumnBatch) -> Columns:
         budgets = zip(batch["budget"], batch["budget_label"], strict=True)
         has_response = (response is not None for response in batch["response"])
-        given = {name: batch[name] for name in Attempt._fields if name in batch.columns}
+        kept = (*Attempt._fields, "total_tokens", "output_cap")
+        given = {name: batch[name] for name in kept if name in batch.columns}
         del given["problem_id"]
         return given | {
             "line": batch.lines,
@@ -202,7 +204,7 @@ class Staging:
                 environment={"model_id": cells["model"]},
                 created_at=timestamp(),
             )
-            self._runs[conditions] = StagedRun(run, layout, conditions, self._spool)
+            self._runs[conditions] = StagedRun(run, layout, conditions, self._spool, TokenColumns(layout))
         return self._runs[conditions]
 
     def _resolve(self, kind: NameKind, spelling: str) -> str:
@@ -258,6 +260,7 @@ def _add_problem(staged: StagedRun, line: int, problem: Problem) -> None:
 def _add_rows(staged: StagedRun, problem_id: str, rows: Columns) -> None:
     staged.places.setdefault(problem_id, []).append(staged.spool.put(rows))
     staged.n_rows += len(rows["line"])
+    staged.tokens.observe(rows)
     if responses := [response for response in rows.get("response", ()) if response is not None]:
         staged.n_responses += len(responses)
         staged.n_closing_unopened += sum(map(closes_unopened_thinking, responses))

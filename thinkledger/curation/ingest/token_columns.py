@@ -1,0 +1,96 @@
+"""Whole token counts: the cache among the prompt's tokens, and the thinking among the output's.
+
+Anthropic counts the first apart, and Gemini the second. One row can prove that of its whole run, so the
+counts are put together only once the table has been read.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from thinkledger.readers.columns import Layout, heading_key
+from thinkledger.readers.notes import note
+from thinkledger.schema.notices import Notice
+from thinkledger.schema.token_counts import TokenCounts, whole_counts
+
+_COLUMNS = ("prompt_tokens", "tokens", "thinking_tokens", "cached_tokens", "cache_write_tokens")
+"""In the order of `TokenCounts`."""
+
+
+class TokenColumns:
+    """Call `observe` with all the rows of one run, and then `whole` with any of them."""
+
+    def __init__(self, layout: Layout) -> None:
+        self._has_parts = any(name in layout for name in (*_COLUMNS[2:], "total_tokens"))
+        self._has_thinking = "thinking_tokens" in layout
+        prompt, cached = (_count_name(layout.heading(name)) for name in ("prompt_tokens", "cached_tokens"))
+        is_anthropics = (prompt, cached) == ("inputtokens", "cachereadinputtokens")
+        self._cache_is_apart = is_anthropics and "total_tokens" not in layout
+        self._thinking_is_apart = False
+        # Under this heading, what the total has left over may be a cache that has no column.
+        self._ignores_total = prompt == "inputtokens" and not any(name in layout for name in _COLUMNS[2:])
+        self._adds_cache = self._adds_output = self._has_surplus = False
+
+    def observe(self, rows: Mapping[str, Sequence[Any]]) -> None:
+        for given, total in _counts(rows) if self._has_parts else ():
+            prompt, output = given.prompt_tokens, given.output_tokens
+            cache = (given.cached_tokens or 0) + (given.cache_write_tokens or 0)
+            self._cache_is_apart |= prompt is not None and cache > prompt
+            if total is None and output is not None and (given.thinking_tokens or 0) > output:
+                self._thinking_is_apart = True
+            if total is None and not (self._cache_is_apart or self._thinking_is_apart):
+                continue
+            whole = self._whole(given, total)
+            self._adds_cache |= whole.prompt_tokens != prompt
+            self._adds_output |= whole.output_tokens != output
+            if total and output is not None and not self._has_thinking:
+                self._has_surplus |= prompt is not None and total > (whole.prompt_tokens or 0) + output
+
+    def whole(self, rows: Mapping[str, Sequence[Any]]) -> dict[str, Sequence[Any]]:
+        """The columns that change."""
+        if not (self._adds_cache or self._adds_output):
+            return {}
+        counts = [self._whole(given, total) for given, total in _counts(rows)]
+        return dict(zip(_COLUMNS, zip(*counts, strict=True), strict=True))
+
+    def notices(self) -> Iterator[Notice]:
+        if self._adds_cache:
+            yield note("Cached tokens are counted beside the prompt's here, and were added to them.")
+        if self._has_surplus:
+            taken = "left out" if self._ignores_total else "taken to be thinking, and added to the output"
+            yield Notice(
+                "ambiguous-value",
+                f"total_tokens exceeds the prompt's and the output's tokens together. The rest was {taken}."
+                " Add a column thinking_tokens or cached_tokens to say what it is.",
+            )
+        elif self._adds_output and self._has_thinking:
+            yield note("Thinking tokens are counted beside the output's here, and were added to them.")
+
+    def _whole(self, given: TokenCounts, total: int | None) -> TokenCounts:
+        if self._ignores_total and given.output_tokens is not None:
+            return given
+        whole = whole_counts(
+            given,
+            total,
+            cache_is_apart=self._cache_is_apart,
+            thinking_is_apart=self._thinking_is_apart and total is None,
+        )
+        if given.output_tokens is not None:
+            return whole
+        # Thinking alone is no count of all that was generated, and a total's remainder is not all thinking.
+        output = None if total is None or given.prompt_tokens is None else whole.output_tokens
+        return whole._replace(output_tokens=output, thinking_tokens=given.thinking_tokens)
+
+
+def _counts(rows: Mapping[str, Sequence[Any]]) -> Iterator[tuple[TokenCounts, int | None]]:
+    blank = [None] * len(rows["line"])
+    counts = map(TokenCounts, *(rows.get(name, blank) for name in _COLUMNS))
+    return zip(counts, rows.get("total_tokens", blank), strict=True)
+
+
+def _count_name(heading: str | None) -> str:
+    """A heading's key, without the path to a reply's `usage`.
+
+    OpenTelemetry's path stays: its names are Anthropic's, but its input includes the cache.
+    """
+    heading = heading or ""
+    return heading_key(heading if heading.startswith("gen_ai") else heading.rpartition("usage.")[2])
