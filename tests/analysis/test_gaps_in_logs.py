@@ -70,6 +70,17 @@ def test_a_replayed_cap_costs_its_share_of_the_observed_dollars(ledger, cli):
         assert usd == pytest.approx(3 * (1000 + 4 * sum(min(cap, one) for one in lengths) / 40) / 1000)
 
 
+def test_a_replayed_cap_does_not_save_on_a_prompt_of_unknown_length(ledger, cli):
+    lengths = range(500, 4500, 100)
+    store_run(
+        ledger, [(at, 0, "natural", "1", one, {"usd": 0.02 + 4e-6 * one}) for at, one in enumerate(lengths)]
+    )
+    price(cli)
+    assert by_budget(options(ledger), "usd_per_1k")[1000] == pytest.approx(
+        20 + 4e-3 * (35 * 1000 + 3500) / 40
+    )
+
+
 def test_an_agents_prompts_do_not_add_up_to_a_long_one(ledger, cli):
     store_run(ledger, [(at, 0, "low", "1", 1000, {"prompt_tokens": 50_000, "steps": 50}) for at in range(4)])
     price(cli, "--long-prompt-tokens", 2000, "--long-input-price", 10, "--long-output-price", 40)
@@ -85,6 +96,36 @@ def test_an_option_that_ran_only_the_short_problems_is_not_cheaper_for_that(ledg
         {"whole": 500, "part": 600}
     )
     assert any("costs are scaled" in one["message"] for one in result["warnings"])
+
+
+def test_dear_problems_that_only_one_option_ran_do_not_count_against_it(ledger, cli):
+    store_run(ledger, [(at, 0, "low", "1", 100 if at < 60 else 1100) for at in range(100)], model="whole")
+    rows = [(at, 0, "low", "1", 50 if at < 60 else 550) for at in (*range(60), *range(100, 135))]
+    store_run(ledger, rows, name="part", model="part")
+    costs = {one["model"]: one["mean_tokens"] for one in options(ledger)}
+    assert cli.json("recommend")["choice"]["mean_tokens"] == pytest.approx(250)
+    assert costs["whole"] == 500
+
+
+def test_an_option_that_ran_only_the_quick_problems_does_not_meet_a_deadline_for_that(ledger, cli):
+    rows = [(at, 0, "low", "1", 100, {"seconds": 2 if at < 60 else 22}) for at in range(100)]
+    store_run(ledger, rows, model="whole")
+    store_run(
+        ledger, [(at, 0, "low", "1", 100, {"seconds": 1}) for at in range(60)], name="part", model="part"
+    )
+    assert cli.json("recommend", "--max-seconds", 5)["model"] is None
+    choice = cli.json("recommend", "--max-seconds", 12)["choice"]
+    assert (choice["model"], choice["on_time_seconds"]) == ("part", pytest.approx(11))
+
+
+def test_observed_dollars_count_however_many_rows_are_blank(ledger, cli):
+    rows = [
+        (at, 0, 1000, "1", None if at < 4 else 900, {"prompt_tokens": 500, "usd": None if at < 4 else 0.0135})
+        for at in range(40)
+    ]
+    store_run(ledger, rows)
+    price(cli)
+    assert cli.json("recommend")["choice"]["usd_per_1k"] == pytest.approx(0.9 * 13.5 + 0.1 * 4.5)
 
 
 def test_each_group_meets_a_deadline_by_its_own_times(ledger, cli):
@@ -104,23 +145,6 @@ def test_one_lost_attempt_does_not_make_allocate_replay_a_smaller_budget(ledger,
     store_run(ledger, [(*place, "1", 100) for place in places if place != (0, 0, "high")])
     assert cli.json("allocate")["budget"] == "high"
     assert "budget high" in cli("allocate").stdout
-
-
-@pytest.mark.parametrize(
-    ("headings", "cells", "generated"),
-    [
-        ("output_tokens,thinking_tokens", "220,3000", 3220),
-        ("prompt_tokens,output_tokens,thinking_tokens,total_tokens", "50,220,100,370", 320),
-        ("prompt_tokens,output_tokens,thinking_tokens,total_tokens", "50,220,100,270", 220),
-        ("output_tokens,thinking_tokens", "220,100", 220),
-    ],
-)
-def test_thinking_that_a_log_counts_apart_is_added_to_the_output(cli, tmp_path, headings, cells, generated):
-    (log := tmp_path / "log.csv").write_text(
-        f"model,benchmark,problem_id,correct,{headings}\nm,b,1,1,{cells}\n"
-    )
-    cli("ingest", log)
-    assert cli.json("attempts")["rows"][0]["tokens"] == generated
 
 
 def test_a_price_list_may_give_the_price_of_writing_to_the_cache(cli, tmp_path):

@@ -114,8 +114,8 @@ def unknown_prompts(runs: Mapping[str, Rates]) -> list[Notice]:
     if not names:
         return []
     message = (
-        f"The attempts of {some_names(names)} have no prompt_tokens, so only their output is priced, and they"
-        " look cheaper than they are. Ingest them again with that column."
+        f"The attempts of {some_names(names)} have no prompt_tokens, so those without dollars of their own"
+        " are priced by their output alone, and look too cheap. Ingest them again with that column."
     )
     return [Notice("unknown-cost", message, axis="usd")]
 

@@ -126,6 +126,12 @@ class Outcomes:
             return np.where(gaps, values[known].mean(), values)
         return values
 
+    @property
+    def tokens_or_cap(self) -> Floats:
+        """Tokens generated. Where that is not known, the cap: the most that the attempt can have used."""
+        tokens = self.filled("tokens")
+        return tokens if isinstance(self.budget, str) else np.where(np.isnan(tokens), self.budget, tokens)
+
     @cached_property
     def tokens_read(self) -> Floats:
         """The prompt and what was spliced in. Where no prompt's length is known, prompts count as 0."""

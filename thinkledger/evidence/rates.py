@@ -1,7 +1,7 @@
 """What a model's tokens cost in dollars, seconds and FLOPs."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property
 
@@ -54,7 +54,7 @@ class Rates:
     """Price attempts on the tier that served them. If not, flex and batch are priced as the standard tier,
     on which they would be deployed."""
     load_attempts: Callable[[], RunAttempts] | None = field(default=None, compare=False, repr=False)
-    _known_usd: dict[Budget, float | None] = field(
+    _known_usd: dict[tuple[Budget, bool], float | None] = field(
         default_factory=dict, init=False, compare=False, repr=False
     )
 
@@ -87,7 +87,8 @@ class Rates:
         return self.served_tier and self._priced_tier(self.served_tier)
 
     def usd(self, workload: Workload) -> float | None:
-        if workload.budget and (each := self._usd_at(workload.budget)) is not None:
+        or_cap = workload.output_tokens is not None
+        if workload.budget and (each := self._usd_at(workload.budget, or_cap)) is not None:
             return workload.samples * each
         if workload.usd is not None or self.price is None or workload.output_tokens is None:
             return workload.usd
@@ -98,12 +99,17 @@ class Rates:
         per_request = token_usd(self.price, *(total / workload.requests for total in totals))
         return workload.requests * float(per_request) * self.tier_multiple(self.tier or STANDARD)
 
-    def _usd_at(self, budget: Budget) -> float | None:
-        """The mean dollars of an attempt at a budget, if the attempts are priced one by one."""
-        if self.attempts and budget not in self._known_usd:
+    def _usd_at(self, budget: Budget, or_cap: bool) -> float | None:
+        """The mean dollars of an attempt at a budget, if the attempts are priced one by one.
+
+        With `or_cap`, an attempt with neither dollars nor tokens is priced at its cap.
+        """
+        if self.attempts and (budget, or_cap) not in self._known_usd:
             outcomes = self.attempts.at(budget)
-            self._known_usd[budget] = outcomes.mean(self.attempt_usd(outcomes))
-        return self._known_usd.get(budget)
+            if or_cap:
+                outcomes = replace(outcomes, tokens=outcomes.tokens_or_cap)
+            self._known_usd[budget, or_cap] = outcomes.mean(self.attempt_usd(outcomes))
+        return self._known_usd.get((budget, or_cap))
 
     def request_usd(
         self,
@@ -148,7 +154,7 @@ class Rates:
         """(problems, samples): each attempt's dollars as observed, else by its tokens' price, else NaN."""
         usd = outcomes.usd
         if np.isnan(usd[outcomes.present]).any():
-            usd = np.where(np.isnan(usd), self._usd_by_price(outcomes) * self._markup(outcomes), usd)
+            usd = np.where(np.isnan(usd), self._unobserved_usd(outcomes), usd)
         tiers = _tiers(outcomes)
         if not tiers.any():
             return usd
@@ -171,13 +177,19 @@ class Rates:
             usd *= np.array([self.tier_multiple(tier) for tier in SERVICE_TIERS])[tiers]
         return usd
 
-    def _markup(self, outcomes: Outcomes) -> Floats | float:
-        """Each whole reply's observed dollars over its price, which holds for a replayed cut of it too."""
+    def _unobserved_usd(self, outcomes: Outcomes) -> Floats:
+        """(problems, samples): by price, and for a replayed cut in line with its whole reply's dollars."""
+        usd = self._usd_by_price(outcomes)
         if not (self.attempts and isinstance(outcomes.budget, int) and NATURAL in self.attempts.budgets):
-            return 1
+            return usd
         ends = self.attempts.at(NATURAL)
+        whole = self._usd_by_price(ends)
         with np.errstate(divide="ignore", invalid="ignore"):
-            return np.nan_to_num(ends.usd / self._usd_by_price(ends), nan=1, posinf=1)
+            in_proportion: Floats = usd * np.nan_to_num(ends.usd / whole, nan=1, posinf=1)
+        if not np.isnan(ends.prompt_tokens).all():
+            return in_proportion
+        # What the output's price does not explain may be the prompt's, which a cut does not save.
+        return np.fmax(in_proportion, usd + ends.usd - whole)
 
     def _priced_tier(self, served_on: str) -> str:
         return STANDARD if served_on in MEASURING_TIERS and not self.as_billed else served_on

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from thinkledger.evidence.outcomes import Outcomes, RunAttempts
+from thinkledger.evidence.outcomes import RunAttempts
 from thinkledger.evidence.run_samples import Samples, doublings, samples_at
 from thinkledger.schema.arrays import Floats
 from thinkledger.schema.vocabulary import Budget
@@ -62,19 +62,13 @@ def run_settings(
             continue
         outcomes = samples.outcomes
         unknown = np.full(len(attempts.problems), np.nan)
-        tokens = outcomes.per_problem(tokens_or_cap(outcomes)) if outcomes else unknown
+        tokens = outcomes.per_problem(outcomes.tokens_or_cap) if outcomes else unknown
         yield Setting(samples, 1, "single", samples.scores("verifier", [1])[:, 0], tokens)
         several = [k for k in ks or _sample_counts(samples.largest_k) if 1 < k <= samples.largest_k]
         for selection in samples.selections:
             if selection != "verifier" and several and budget in with_votes:
                 for k, shares in zip(several, samples.scores(selection, several).T, strict=True):
                     yield Setting(samples, k, selection, shares, k * tokens)
-
-
-def tokens_or_cap(outcomes: Outcomes) -> Floats:
-    """Tokens generated. Where that is not known, the cap: the most that the attempt can have used."""
-    tokens = outcomes.filled("tokens")
-    return tokens if isinstance(outcomes.budget, str) else np.where(np.isnan(tokens), outcomes.budget, tokens)
 
 
 def mean_tokens(setting: Setting) -> float | None:

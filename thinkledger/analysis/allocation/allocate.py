@@ -11,7 +11,6 @@ from thinkledger.analysis.allocation.policies import Policy, PolicyKind, Replay
 from thinkledger.analysis.allocation.probes import Overthinking, overthinking, read_probes
 from thinkledger.evidence.outcomes import RunAttempts
 from thinkledger.evidence.run_samples import NO_VOTES, doublings, require_right_or_wrong, samples_at
-from thinkledger.evidence.run_settings import tokens_or_cap
 from thinkledger.fitting.allocation.stable_answer import Answers
 from thinkledger.fitting.intervals import mean_score
 from thinkledger.schema.arrays import Ints
@@ -71,7 +70,7 @@ def allocation_of(
         raise ThinkledgerError(
             f"Run {run.name!r} has no single attempts to replay. For a file of counts, use `sampling`."
         )
-    ends = Answers(outcomes.present, outcomes.vote, tokens_or_cap(outcomes))
+    ends = Answers(outcomes.present, outcomes.vote, outcomes.tokens_or_cap)
     probes, assumed = read_probes(attempts, ends, probe_tokens) if attempts.has_votes else ([], False)
     most_samples = min(BASELINE_SAMPLES, samples.largest_k) if attempts.has_votes else 1
     replay = Replay(attempts, ends, probes, most_samples, seed)

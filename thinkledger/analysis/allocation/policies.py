@@ -8,7 +8,7 @@ import numpy as np
 
 from thinkledger.evidence.outcomes import RunAttempts
 from thinkledger.evidence.run_samples import Samples, doublings
-from thinkledger.evidence.run_settings import MOST_BUDGETS_WITH_VOTES, Setting, run_settings, tokens_or_cap
+from thinkledger.evidence.run_settings import MOST_BUDGETS_WITH_VOTES, Setting, run_settings
 from thinkledger.fitting.allocation import tuning
 from thinkledger.fitting.allocation.bins import FOLDS, by_first_length, by_known_bin
 from thinkledger.fitting.allocation.stable_answer import Answers, Probe, stop_when_stable
@@ -163,7 +163,7 @@ def _vote_family(
         or tried.sum() < _FEWEST_PROBLEMS_TO_TUNE
     ):
         return None
-    tokens = tokens_or_cap(outcomes)
+    tokens = outcomes.tokens_or_cap
     if outcomes.mean(tokens) is None:
         tokens = np.ones(tokens.shape)
     answers = Answers(outcomes.present[tried], outcomes.vote[tried], tokens[tried])
@@ -207,7 +207,7 @@ def oracle(replay: Replay) -> Policy:
     for budget in replay.attempts.budgets:
         outcomes = replay.attempts.at(budget)
         right |= outcomes.correct & ends.present
-        cheapest = np.where(outcomes.correct, np.fmin(cheapest, tokens_or_cap(outcomes)), cheapest)
+        cheapest = np.where(outcomes.correct, np.fmin(cheapest, outcomes.tokens_or_cap), cheapest)
     wrong, n_right = ends.present & ~right, right.sum(axis=1)
     solved = n_right > 0
     tokens = cheapest.sum(axis=1, where=right) / np.maximum(n_right, 1)

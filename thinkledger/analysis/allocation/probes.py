@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from thinkledger.evidence.outcomes import Outcomes, RunAttempts
-from thinkledger.evidence.run_settings import tokens_or_cap
 from thinkledger.fitting.allocation.stable_answer import Answers, Probe, tokens_after_last_change
 from thinkledger.schema.arrays import Floats, is_right
 from thinkledger.schema.method_table import METHODS
@@ -36,7 +35,7 @@ def read_probes(attempts: RunAttempts, ends: Answers, probe_tokens: float) -> tu
         if isinstance(end, int) and budget >= end:
             break
         outcomes = attempts.at(budget)
-        tokens, position = tokens_or_cap(outcomes), _position(run, outcomes)
+        tokens, position = outcomes.tokens_or_cap, _position(run, outcomes)
         made = outcomes.stated & ends.present & (position < last_position)
         # A direct cut is read as it stands. Any other probe generates an answer, recorded or not.
         recorded = (tokens > position) | bool(method and not method.splices)
@@ -61,7 +60,7 @@ def _mean(values: Floats, ends: Answers) -> float:
 
 def _position(run: Run, outcomes: Outcomes) -> Floats:
     """How long the trace was when it ended, or was interrupted to ask for this budget's answer."""
-    tokens, budget = tokens_or_cap(outcomes), outcomes.budget
+    tokens, budget = outcomes.tokens_or_cap, outcomes.budget
     if isinstance(budget, str):
         return tokens
     method = METHODS.get(run.method or "")

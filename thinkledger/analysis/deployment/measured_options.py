@@ -23,7 +23,7 @@ from thinkledger.evidence.pairing import group_runs
 from thinkledger.evidence.rate_book import RateBook
 from thinkledger.evidence.rates import Rates
 from thinkledger.evidence.run_samples import NO_VOTES, Samples, sampled_point
-from thinkledger.evidence.run_settings import Setting, run_settings, tokens_or_cap
+from thinkledger.evidence.run_settings import Setting, run_settings
 from thinkledger.fitting.groups import group_numbers
 from thinkledger.schema.arrays import Floats
 from thinkledger.schema.grouping import grouped
@@ -137,7 +137,7 @@ def _warnings(attempts: RunAttempts, samples: Samples, rates: Rates) -> Iterator
         )
     profile = rates.latency if outcomes.mean(outcomes.seconds) is None else None
     if profile and (
-        (tokens_or_cap(outcomes)[outcomes.present] > profile.max_output_tokens).any()
+        (outcomes.tokens_or_cap[outcomes.present] > profile.max_output_tokens).any()
         or (outcomes.prompt_tokens[outcomes.present] > profile.max_prompt_tokens).any()
     ):
         yield latency_extrapolation(profile)

@@ -14,7 +14,6 @@ from thinkledger.evidence.point_errors import interval_of
 from thinkledger.evidence.query_samples import samples_of
 from thinkledger.evidence.rates import Rates
 from thinkledger.evidence.run_samples import Samples
-from thinkledger.evidence.run_settings import tokens_or_cap
 from thinkledger.evidence.workloads import Workload, workload_of
 from thinkledger.fitting.selection.scoreboard import Scoreboard
 from thinkledger.schema.arrays import Floats, Ints
@@ -222,7 +221,7 @@ def option_of(
     workload = workload_of(point)
     if leaves_answer_out(point):
         workload = replace(workload, output_tokens=None)
-    elif attempts and point.mean_tokens is None and (each := attempts.mean(tokens_or_cap(attempts))):
+    elif attempts and point.mean_tokens is None and (each := attempts.mean(attempts.tokens_or_cap)):
         workload = replace(workload, output_tokens=workload.samples * each)
     usd, timing = rates.usd(workload), rates.timing(workload, deadline_seconds, attempts)
     low, high = interval_of(point)
@@ -280,7 +279,7 @@ def attempt_costs(candidate: Candidate, outcomes: Outcomes, axis: Axis) -> Float
 
     Where the attempts' own costs are not all known, the option's mean is shared out by their tokens.
     """
-    option, tokens = candidate.option, tokens_or_cap(outcomes)
+    option, tokens = candidate.option, outcomes.tokens_or_cap
     own = tokens if axis == "tokens" else candidate.rates.attempt_costs(outcomes, axis)
     if outcomes.mean(own) is not None or not option.mean_tokens:
         return own

@@ -1,12 +1,12 @@
 """The costs of an option that lacks some problems, where those are dearer or cheaper than the rest."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from thinkledger.analysis.deployment.options import Candidate, relative_costs
+from thinkledger.analysis.deployment.options import ON_TIME_PERCENT, Candidate, relative_costs
 from thinkledger.schema.arrays import Bools, Floats
 from thinkledger.schema.limits import COSTS, Axis
 
@@ -27,10 +27,10 @@ def on_all_problems(members: Sequence[Candidate], is_short: Bools) -> list[Candi
     return [_scaled(one, weights) if short else one for one, short in zip(members, is_short, strict=True)]
 
 
-def _problem_weights(full: Sequence[Candidate], axis: Axis) -> Floats | None:
+def _problem_weights(candidates: Sequence[Candidate], axis: Axis) -> Floats | None:
     """(the set's problems,): what each costs these options, as a multiple of their mean. NaN if not known."""
     rows = []
-    for one in full:
+    for one in candidates:
         assert one.measurement is not None
         if (outcomes := one.measurement.samples.outcomes) and one.option.cost(axis):
             row = np.full(len(one.measurement.shares), np.nan)
@@ -44,23 +44,39 @@ def _scaled(candidate: Candidate, weights: dict[Axis, Floats]) -> Candidate:
     assert measurement is not None
     if measurement.cost_scales:
         return candidate
-    ran = ~np.isnan(measurement.shares)
-    scales = {
-        axis: scale for axis, own in weights.items() if option.cost(axis) and (scale := _scale(own, ran)) != 1
-    }
-    costs: dict[str, Any] = {
-        COSTS[axis].field: scale * (option.cost(axis) or 0) for axis, scale in scales.items()
-    }
+    scales: dict[Axis, float] = {}
+    changes: dict[str, Any] = {}
+    for axis, theirs in weights.items():
+        if not (cost := option.cost(axis)):
+            continue
+        own = _problem_weights([candidate], axis)
+        if own is None:
+            own = np.where(np.isnan(measurement.shares), np.nan, 1)
+        shared = ~np.isnan(theirs) & ~np.isnan(own)
+        # From its own problems to the shared ones, and from those to all of the others' problems.
+        if (scale := _ratio(theirs, shared, np.mean) / _ratio(own, shared, np.mean)) == 1:
+            continue
+        scales[axis], changes[COSTS[axis].field] = scale, scale * cost
+        if COSTS[axis].is_deadline and option.on_time_seconds:
+            slower = _ratio(theirs, shared, _on_time) / _ratio(own, shared, _on_time)
+            changes |= {"on_time_seconds": slower * option.on_time_seconds, "deadline_chance": None}
     return replace(
-        candidate, option=replace(option, **costs), measurement=replace(measurement, cost_scales=scales)
+        candidate, option=replace(option, **changes), measurement=replace(measurement, cost_scales=scales)
     )
 
 
-def _scale(weights: Floats, ran: Bools) -> float:
-    """The mean weight of all problems over that of those which ran. 1 if they differ little, or by chance."""
-    every, own = weights[~np.isnan(weights)], weights[~np.isnan(weights) & ran]
-    if not own.any():
+def _ratio(weights: Floats, shared: Bools, statistic: Callable[[Floats], Any]) -> float:
+    """A statistic of all the known weights over that of the shared ones.
+
+    It is 1 if their means differ little, or by chance.
+    """
+    every, some = weights[~np.isnan(weights)], weights[shared]
+    if not (some.any() and statistic(some)):
         return 1
-    error = every.std() * np.sqrt(1 / len(own) - 1 / len(every))
-    is_shifted = abs(own.mean() - every.mean()) > max(_CHANCE_ERRORS * error, _LEAST_SHIFT * every.mean())
-    return float(every.mean() / own.mean()) if is_shifted else 1
+    error = every.std() * np.sqrt(1 / len(some) - 1 / len(every))
+    is_shifted = abs(some.mean() - every.mean()) > max(_CHANCE_ERRORS * error, _LEAST_SHIFT * every.mean())
+    return float(statistic(every) / statistic(some)) if is_shifted else 1
+
+
+def _on_time(weights: Floats) -> float:
+    return float(np.percentile(weights, ON_TIME_PERCENT))
