@@ -167,3 +167,9 @@ def test_points_are_made_again_where_a_cap_was_scored_by_an_uncapped_attempt(db,
             " FROM attempts WHERE budget IS NULL AND budget_label IS NULL AND tokens IS NOT NULL"
         )
     assert {row["score"] for row in cli.json("points")["rows"] if row["proxy_value"] == 77777} == {0}
+
+
+def test_a_higher_cap_reuses_an_old_runs_replies(old, sums):
+    for _ in range(2):
+        (run,) = sums.sweep("--budgets low,high --model capped --output-cap 9000")["runs"]
+        assert (run["id"] > 4, run["new_attempts"]) == (True, 0)

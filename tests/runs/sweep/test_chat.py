@@ -205,3 +205,23 @@ def test_a_service_that_cuts_below_the_cap_is_no_plateau(service):
     (warning,) = service.sweep("--budgets 16,64,128 --limit 1")["warnings"]
     assert warning["code"] == "cut-off"
     assert "at 64, 128," in warning["message"]
+
+
+def test_a_higher_cap_reuses_the_replies_after_the_benchmark_is_renamed(service):
+    service.sweep("--budgets low --output-cap 1000")
+    service.cli("alias", "problems", "Sums", "--kind", "benchmark")
+    for _ in range(2):
+        (run,) = service.sweep("--budgets low --output-cap 2000")["runs"]
+        assert (run["id"], run["new_attempts"]) == (2, 0)
+
+
+def test_going_back_to_an_earlier_gold_reuses_the_replies_that_came_since(service):
+    first = service.dataset.read_text()
+    service.sweep("--budgets low")
+    rows = [json.loads(line) for line in first.splitlines()]
+    service.dataset.write_text("\n".join(map(json.dumps, [rows[0] | {"answer": "777"}, *rows[1:]])))
+    service.sweep("--budgets low,high")
+    service.dataset.write_text(first)
+    for _ in range(2):
+        (run,) = service.sweep("--budgets low,high")["runs"]
+        assert (run["id"], run["new_attempts"]) == (3, 0)

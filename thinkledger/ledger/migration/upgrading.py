@@ -58,18 +58,24 @@ def upgrade(ledger: Ledger) -> tuple[bool, int]:
         ledger.raw.execute(f"PRAGMA application_id = {APPLICATION_ID}")
         migrate(ledger.raw)
         if 0 < version < 3:
-            _renew_capped_points(ledger)
+            _renew_points(ledger)
             return upgrade_sweeps(ledger), upgrade_literature(ledger)
     return False, 0
 
 
-def _renew_capped_points(ledger: Ledger) -> None:
-    """Have a run's points made again if a shorter, uncapped attempt was scored in place of a capped one."""
+def _renew_points(ledger: Ledger) -> None:
+    """Have a run's points made again where today's rules give other figures.
+
+    An older format scored a shorter, uncapped attempt in place of a capped one, and one blank count left the
+    mean unknown.
+    """
     rows = ledger.raw.execute(
         "SELECT DISTINCT run_id FROM attempts AS uncapped JOIN attempts AS capped USING (problem_key, sample)"
         " JOIN problems ON key = problem_key WHERE coalesce(uncapped.budget, uncapped.budget_label) IS NULL"
         " AND uncapped.tokens <= capped.budget"
         " AND (uncapped.verdict_key, uncapped.tokens) IS NOT (capped.verdict_key, capped.tokens)"
+        " UNION SELECT run_id FROM attempts JOIN problems ON key = problem_key GROUP BY run_id"
+        " HAVING count(tokens) NOT IN (0, count(*)) OR count(prompt_tokens) NOT IN (0, count(*))"
     )
     mark_changed(ledger, [run_id for (run_id,) in rows])
 

@@ -1,6 +1,7 @@
 """From problems to attempts: make jobs of what a run lacks, and keep an engine busy with their requests.
 
-The run's method words a job's requests, and makes attempts of the completions. See `runs/methods/job.py`.
+A job is one sample of one problem, at some budgets. The run's method does it as a task, which is a generator:
+it yields a request and is sent the completion, yields another task to fork, and yields its attempts.
 """
 
 from collections import defaultdict, deque

@@ -61,13 +61,18 @@ def engine_settings(sweep: Sweep, engine: Engine[Any, Any]) -> dict[str, Any]:
 
 def is_asked_for(stored: Run, settings: Mapping[str, Any], benchmark: str) -> bool:
     """Whether a stored sweep has these settings, on the benchmark that has this name today."""
-    if stored.benchmark != benchmark:
-        return False
-    # An alias may have renamed the benchmark since, and a migrated run may not have recorded every setting.
+    return stored.benchmark == benchmark and stored.identity == identity_beside(stored, settings)
+
+
+def identity_beside(stored: Run, settings: Mapping[str, Any]) -> str:
+    """The identity that these settings would have had when `stored` was made.
+
+    An alias may have renamed the benchmark since, and a migrated run may not have recorded every setting.
+    """
     as_stored = {**settings, "benchmark": stored.settings.get("benchmark")}
     for name in stored.environment.get(UNRECORDED, ()):
         as_stored.pop(name, None)
-    return stored.identity == content_hash(as_stored)
+    return content_hash(as_stored)
 
 
 def local_engine_hash(sweep: Sweep) -> str:

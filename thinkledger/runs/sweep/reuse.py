@@ -3,14 +3,20 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
+from thinkledger.ledger.attempt_store import stored_budgets
 from thinkledger.ledger.connection import Ledger
 from thinkledger.ledger.run_store import list_runs
 from thinkledger.ledger.stored_run import StoredRun
 from thinkledger.ledger.verdict_store import is_ours
-from thinkledger.runs.sweep.identity import is_asked_for
+from thinkledger.runs.sweep.identity import identity_beside, is_asked_for
 from thinkledger.schema.notices import Notice
 from thinkledger.schema.run_records import PENDING, Attempt, Problem, Run
+from thinkledger.schema.vocabulary import Budget
 from thinkledger.schema.wording import counted, some_names
+
+SampleKey = tuple[str, int]
+"""A problem's id, and the number of one of its samples."""
+Wanted = Mapping[SampleKey, Collection[Budget]]
 
 _CAP = "output_cap"
 
@@ -34,6 +40,21 @@ class Reuse:
 
     def kept_ids(self, problems: Collection[str]) -> list[str]:
         return [one for one in problems if one in self.source.problems and one not in self.reworded]
+
+    def count_held(self, wanted: Wanted) -> int:
+        held = stored_budgets(self.source.ledger, self.source.run.id)
+        kept = (key for key in held if key in wanted and key[0] not in self.reworded)
+        return sum(len(held[key].intersection(wanted[key])) for key in kept)
+
+    def new_run(self, asked: Run) -> Run:
+        """The run that begins with the copies. It asks in their words, which may be older than today's."""
+        run = self.source.run
+        return asked.replace(
+            identity=identity_beside(run, asked.settings),
+            settings=run.settings | _cap_of(asked),
+            grading=run.grading,
+            scorer=run.scorer,
+        )
 
     def copies(self, problems: Collection[str]) -> Iterator[Attempt]:
         for attempt in self.source.attempts_of(self.kept_ids(problems)):
@@ -65,26 +86,27 @@ def matching_runs(runs: Iterable[Run], asked: Run) -> list[Run]:
     return [run for run in runs if is_asked_for(run, asked.settings, asked.benchmark)]
 
 
-def find_reuse(ledger: Ledger, asked: Run, problems: Mapping[str, Problem], *, for_app: bool) -> Reuse | None:
-    """The run to continue: of those that can go on, the one that holds most of what is asked.
+def find_reuse(
+    ledger: Ledger, asked: Run, problems: Mapping[str, Problem], wanted: Wanted, *, for_app: bool
+) -> Reuse | None:
+    """Of the runs with the same settings, the one that holds most of what is wanted.
 
-    Failing that, the newest whose settings are the same, or differ only in the cap.
+    Failing that, the newest whose settings differ only in the cap.
     """
     sweeps = list(reversed(list_runs(ledger, origin="sweep")))
-    alike = [
-        compare_problems(StoredRun(ledger, run), problems, for_app=for_app)
-        for run in matching_runs(sweeps, asked)
-    ]
-    if continuing := [reuse for reuse in alike if reuse.continues]:
-        return max(continuing, key=lambda one: (len(one.kept_ids(problems)), one.source.count_attempts()))
+
+    def reuse_of(run: Run) -> Reuse:
+        return compare_problems(StoredRun(ledger, run), problems, for_app=for_app)
+
+    alike = [reuse_of(run) for run in matching_runs(sweeps, asked)]
+    if len(alike) > 1:
+        return max(alike, key=lambda reuse: (reuse.count_held(wanted), reuse.continues))
     if alike or _CAP not in asked.settings:
         return next(iter(alike), None)
     for run in sweeps:
-        if _CAP in run.settings and run.settings | {_CAP: asked.settings[_CAP]} == asked.settings:
+        if _CAP in run.settings and is_asked_for(run, asked.settings | _cap_of(run), asked.benchmark):
             lower_cap = min(filter(None, (run.settings[_CAP], asked.settings[_CAP])), default=None)
-            return replace(
-                compare_problems(StoredRun(ledger, run), problems, for_app=for_app), below_tokens=lower_cap
-            )
+            return replace(reuse_of(run), below_tokens=lower_cap)
     return None
 
 
@@ -101,6 +123,10 @@ def compare_problems(source: StoredRun, problems: Mapping[str, Problem], *, for_
         elif _is_scored_differently(held, problem):
             rescored[problem_id] = problem
     return Reuse(source, reworded, rescored)
+
+
+def _cap_of(run: Run) -> dict[str, int | None]:
+    return {_CAP: run.settings[_CAP]} if _CAP in run.settings else {}
 
 
 def _what_is_asked(problem: Problem) -> object:

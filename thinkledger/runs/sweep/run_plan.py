@@ -9,16 +9,13 @@ from thinkledger.ledger.connection import Ledger
 from thinkledger.ledger.run_store import every_run, list_runs, withdrawals, withdrawn_text
 from thinkledger.runs.methods.job import Ceiling, Job, Method, Reward
 from thinkledger.runs.methods.making import make_method
-from thinkledger.runs.sweep.reuse import Reuse, find_reuse, matching_runs
+from thinkledger.runs.sweep.reuse import Reuse, SampleKey, find_reuse, matching_runs
 from thinkledger.runs.sweep.settings import Sweep
 from thinkledger.schema.errors import ThinkledgerError
 from thinkledger.schema.method_table import METHODS
 from thinkledger.schema.notices import Notice
 from thinkledger.schema.run_records import Attempt, Problem, Run, Trace
 from thinkledger.schema.vocabulary import Budget, budget_order
-
-SampleKey = tuple[str, int]
-"""A problem's id, and the number of one of its samples."""
 
 _FEWEST_REFUSED = 12
 
@@ -71,8 +68,13 @@ class RunPlan:
                 earlier = self._wanted.get(key)
                 self._wanted[key] = tuple({*earlier, *sweep.budgets}) if earlier else sweep.budgets
 
+    def find_reuse(self) -> Reuse | None:
+        return find_reuse(
+            self._ledger, self._asked, self.problems, self._wanted, for_app=self.sweep.app.is_given
+        )
+
     def read_ledger(self) -> None:
-        self.reuse = find_reuse(self._ledger, self._asked, self.problems, for_app=self.sweep.app.is_given)
+        self.reuse = self.find_reuse()
         held: dict[SampleKey, set[Budget]] = {}
         if self.reuse:
             source = self.reuse.source.run
@@ -81,10 +83,7 @@ class RunPlan:
             if self.reuse.continues:
                 self.run, held = source, stored_budgets(self._ledger, source.id)
             else:
-                self.run = self._asked.replace(grading=source.grading, scorer=source.scorer)
-                if not self.reuse.below_tokens:
-                    # New replies must be asked for in the words of the copied ones, which may be older.
-                    self.run = self.run.replace(identity=source.identity, settings=source.settings)
+                self.run = self.reuse.new_run(self._asked)
                 for attempt in self.reuse.copies(self.problems):
                     held.setdefault((attempt.problem_id, attempt.sample), set()).add(attempt.budget)
         self._lacking = {key: set(budgets) - held.get(key, set()) for key, budgets in self._wanted.items()}

@@ -12,7 +12,6 @@ from thinkledger.ledger.connection import Ledger
 from thinkledger.ledger.problem_store import update_problems
 from thinkledger.ledger.run_store import every_run, supersede, update_run
 from thinkledger.ledger.run_writer import mark_cut_while_thinking, write_run
-from thinkledger.runs.sweep.reuse import find_reuse
 from thinkledger.runs.sweep.run_plan import RunPlan
 from thinkledger.runs.sweep.study import ModelPlan, Study
 from thinkledger.schema.catalog_records import Model
@@ -63,7 +62,7 @@ def _begin(study: Study, plan: RunPlan) -> Run:
     ledger, run, problems = study.ledger, plan.run, plan.problems
     if not (run.id or plan.reuse or plan.replaces):
         # Claims hold on one machine only, so a sweep on another may have begun the run meanwhile.
-        found = find_reuse(ledger, run, problems, for_app=plan.sweep.app.is_given)
+        found = plan.find_reuse()
         run = found.source.run if found and found.continues else run
     if run.id:
         (run,) = every_run(ledger, id=run.id)
