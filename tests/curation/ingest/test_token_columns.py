@@ -30,6 +30,8 @@ def ingest(cli, tmp_path):
         ("output_tokens,thinking_tokens", ",100", None, False),
         ("prompt_tokens,output_tokens,thinking_tokens,total_tokens", "50,220,100,370", 320, False),
         ("prompt_tokens,output_tokens,thinking_tokens,total_tokens", "50,220,100,270", 220, False),
+        ("candidatesTokenCount,thoughtsTokenCount", "500,300", 800, False),
+        ("input_tokens,output_tokens,cache_read_input_tokens,total_tokens", "900,200,800,1100", 200, True),
         ("prompt_tokens,total_tokens", "50,270", 220, False),
         ("prompt_tokens,completion_tokens,total_tokens", "50,200,9250", 9200, True),
         ("input_tokens,output_tokens,total_tokens", "50,200,9250", 200, True),
@@ -52,3 +54,14 @@ def test_a_late_row_shows_how_the_early_ones_count(ingest):
     rows = ["m,500,100,300,200"] * 600 + ["m,500,900,300,2000"]
     _, counts = ingest("prompt_tokens,cached_tokens,output_tokens,thinking_tokens", rows)
     assert set(counts) == {(600, 500), (1400, 2300)}
+
+
+def test_one_file_shows_how_another_of_the_same_model_counts(cli, tmp_path):
+    for budget, thinking in (("low", 150), ("high", 3000)):
+        headings = "model,benchmark,problem_id,correct,budget,output_tokens,thinking_tokens"
+        (tmp_path / f"{budget}.csv").write_text(f"{headings}\nm,b,1,1,{budget},200,{thinking}\n")
+    cli("ingest", tmp_path / "low.csv", tmp_path / "high.csv", "--set", "run=joined")
+    assert {row["budget"]: row["tokens"] for row in cli.json("attempts")["rows"]} == {
+        "low": 350,
+        "high": 3200,
+    }

@@ -9,7 +9,7 @@ from pathlib import PurePath
 from typing import Any
 
 from thinkledger.curation.ingest.staged_run import Columns, Conditions, Spool, StagedRun
-from thinkledger.curation.ingest.token_columns import TokenColumns
+from thinkledger.curation.ingest.token_columns import TokenColumns, token_headings
 from thinkledger.grading.grader import Grader
 from thinkledger.grading.scorers.literals import same_for_equal_values, storable_row
 from thinkledger.ledger.connection import Ledger, timestamp
@@ -56,6 +56,7 @@ class Staging:
         self._names = Names(ledger)
         self._spellings: dict[tuple[NameKind, str], str] = {}
         self._runs: dict[Conditions, StagedRun] = {}
+        self._tokens: dict[tuple[object, ...], TokenColumns] = {}
         # A million rows repeat a few thousand answers.
         self._cached_verdict = lru_cache(1 << 16)(self._verdict)
 
@@ -204,7 +205,8 @@ class Staging:
                 environment={"model_id": cells["model"]},
                 created_at=timestamp(),
             )
-            self._runs[conditions] = StagedRun(run, layout, conditions, self._spool, TokenColumns(layout))
+            tokens = self._tokens.setdefault((conditions.model, token_headings(layout)), TokenColumns(layout))
+            self._runs[conditions] = StagedRun(run, layout, conditions, self._spool, tokens)
         return self._runs[conditions]
 
     def _resolve(self, kind: NameKind, spelling: str) -> str:

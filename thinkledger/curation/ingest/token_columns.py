@@ -1,7 +1,7 @@
 """Whole token counts: the cache among the prompt's tokens, and the thinking among the output's.
 
-Anthropic counts the first apart, and Gemini the second. One row can prove that of its whole run, so the
-counts are put together only once the table has been read.
+Anthropic counts the first apart, and Gemini the second. One row can prove that of its model, so the
+counts are put together only once all the tables have been read.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -16,24 +16,31 @@ _COLUMNS = ("prompt_tokens", "tokens", "thinking_tokens", "cached_tokens", "cach
 """In the order of `TokenCounts`."""
 
 
+def token_headings(layout: Layout) -> tuple[str | None, ...]:
+    return tuple(map(layout.heading, (*_COLUMNS, "total_tokens")))
+
+
 class TokenColumns:
-    """Call `observe` with all the rows of one run, and then `whole` with any of them."""
+    """Call `observe` with all of a model's rows under the same `token_headings`, and then `whole`."""
 
     def __init__(self, layout: Layout) -> None:
         self._has_parts = any(name in layout for name in (*_COLUMNS[2:], "total_tokens"))
         self._has_thinking = "thinking_tokens" in layout
         prompt, cached = (_count_name(layout.heading(name)) for name in ("prompt_tokens", "cached_tokens"))
-        is_anthropics = (prompt, cached) == ("inputtokens", "cachereadinputtokens")
-        self._cache_is_apart = is_anthropics and "total_tokens" not in layout
-        self._thinking_is_apart = False
+        self._is_anthropics = (prompt, cached) == ("inputtokens", "cachereadinputtokens")
+        self._cache_is_apart = self._is_anthropics and "total_tokens" not in layout
+        self._thinking_is_apart = _count_name(layout.heading("thinking_tokens")).endswith(
+            "thoughtstokencount"
+        )
         # Under this heading, what the total has left over may be a cache that has no column.
         self._ignores_total = prompt == "inputtokens" and not any(name in layout for name in _COLUMNS[2:])
-        self._adds_cache = self._adds_output = self._has_surplus = False
+        self._has_cache = self._adds_cache = self._adds_output = self._has_surplus = False
 
     def observe(self, rows: Mapping[str, Sequence[Any]]) -> None:
         for given, total in _counts(rows) if self._has_parts else ():
             prompt, output = given.prompt_tokens, given.output_tokens
             cache = (given.cached_tokens or 0) + (given.cache_write_tokens or 0)
+            self._has_cache |= cache > 0
             self._cache_is_apart |= prompt is not None and cache > prompt
             if total is None and output is not None and (given.thinking_tokens or 0) > output:
                 self._thinking_is_apart = True
@@ -55,6 +62,12 @@ class TokenColumns:
     def notices(self) -> Iterator[Notice]:
         if self._adds_cache:
             yield note("Cached tokens are counted beside the prompt's here, and were added to them.")
+        elif self._is_anthropics and self._has_cache:
+            yield Notice(
+                "ambiguous-value",
+                "By total_tokens, input_tokens includes the cached tokens, and it was read so. Anthropic's"
+                " own replies leave them out. If this log copies those, remove its total and ingest it anew.",
+            )
         if self._has_surplus:
             taken = "left out" if self._ignores_total else "taken to be thinking, and added to the output"
             yield Notice(
