@@ -113,9 +113,18 @@ def test_an_option_that_ran_only_the_quick_problems_does_not_meet_a_deadline_for
     store_run(
         ledger, [(at, 0, "low", "1", 100, {"seconds": 1}) for at in range(60)], name="part", model="part"
     )
-    assert cli.json("recommend", "--max-seconds", 5)["model"] is None
+    none_fits = cli.json("recommend", "--max-seconds", 4)
+    assert (none_fits["model"], "(part" in none_fits["reason"]) == (None, True)
     choice = cli.json("recommend", "--max-seconds", 12)["choice"]
     assert (choice["model"], choice["on_time_seconds"]) == ("part", pytest.approx(11))
+
+
+def test_a_short_options_dollars_follow_the_tokens_where_the_full_one_has_none(ledger, cli):
+    store_run(ledger, [(at, 0, "low", "1", 100 if at < 60 else 1100) for at in range(100)], model="whole")
+    store_run(
+        ledger, [(at, 0, "low", "1", 50, {"usd": 0.001}) for at in range(60)], name="part", model="part"
+    )
+    assert {one["model"]: one["usd_per_1k"] for one in options(ledger)}["part"] == pytest.approx(5)
 
 
 def test_observed_dollars_count_however_many_rows_are_blank(ledger, cli):

@@ -124,7 +124,7 @@ def nothing_fits(options: Sequence[Option], limits: Limits) -> str:
         if not known:
             return f"Nothing is known to fit{limits.in_words()}. No option has a {COSTS[axis].needs}."
         best = min(known, key=lambda option: option.cost(axis) or 0)
-        if COSTS[axis].is_deadline:
+        if COSTS[axis].is_deadline and all(option.deadline_chance is not None for option in known):
             best = max(known, key=lambda option: (option.deadline_chance or 0, -(option.seconds or 0)))
         least.append(f"{cost_in_words(best, axis)} ({best.in_words()})")
     return f"Nothing fits{limits.in_words()}. The least that any option takes is {' and '.join(least)}."

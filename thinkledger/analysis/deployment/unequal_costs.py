@@ -24,6 +24,9 @@ def on_all_problems(members: Sequence[Candidate], is_short: Bools) -> list[Candi
         return list(members)
     full = [one for one, short in zip(members, is_short, strict=True) if not short and one.option.k == 1]
     weights = {axis: found for axis in COSTS if (found := _problem_weights(full, axis)) is not None}
+    if "tokens" in weights:
+        # Where the full options lack a cost, it is taken to follow their tokens.
+        weights = {axis: weights["tokens"] for axis, cost in COSTS.items() if not cost.is_counted} | weights
     return [_scaled(one, weights) if short else one for one, short in zip(members, is_short, strict=True)]
 
 
