@@ -26,7 +26,7 @@ from thinkledger.ledger.run_store import find_runs
 from thinkledger.schema.errors import ThinkledgerError, unknown_name
 from thinkledger.schema.notices import Notice
 from thinkledger.schema.point_records import Point
-from thinkledger.schema.run_records import Run
+from thinkledger.schema.run_records import COPIED_FROM, Run
 from thinkledger.schema.wording import some_names
 
 FLOPS_ASSUMPTION = "FLOPs are 2 × parameters × tokens, with the size from the ledger or else the name."
@@ -89,6 +89,8 @@ class SweepCost:
     decoded_tokens: int
     device_hours: float
     usd: float | None
+    has_copies: bool = False
+    """Its dollars include replies that were copied from another run, and paid for there."""
 
 
 @dataclass(frozen=True)
@@ -248,9 +250,9 @@ def _sweep_cost(ledger: Ledger, run: Run, rates: Rates) -> SweepCost:
         usd = sum(float(rates.attempt_usd(one)[one.present | one.unscored].sum()) for one in made)
     in_all = Workload(run.decoded_tokens, run.prefill_tokens, samples=max(len(attempts.rows), 1))
     derived = rates.usd_for_hours(hours) if rates.by_the_hour else rates.usd(in_all)
-    return SweepCost(
-        run.name, run.prefill_tokens, run.decoded_tokens, hours, derived if math.isnan(usd) else _tidy(usd)
-    )
+    has_copies = "control" in run.settings and COPIED_FROM in run.environment
+    total = derived if math.isnan(usd) else _tidy(usd)
+    return SweepCost(run.name, run.prefill_tokens, run.decoded_tokens, hours, total, has_copies)
 
 
 def _tidy(usd: float) -> float:

@@ -225,3 +225,61 @@ def test_going_back_to_an_earlier_gold_reuses_the_replies_that_came_since(servic
     for _ in range(2):
         (run,) = service.sweep("--budgets low,high")["runs"]
         assert (run["id"], run["new_attempts"]) == (3, 0)
+
+
+def edit(service, n_problems, **changes):
+    rows = [json.loads(line) for line in service.dataset.read_text().splitlines()]
+    edited = [row | changes if index < n_problems else row for index, row in enumerate(rows)]
+    service.dataset.write_text("\n".join(map(json.dumps, edited)))
+
+
+def test_decisions_use_only_the_corrected_golds(service):
+    edit(service, 12, answer="11")
+    service.sweep("--budgets low,high")
+    edit(service, 3, answer="12")
+    service.sweep("--budgets low --limit 4")
+    assert "left-out" not in codes(service.sweep("--budgets low"))
+    assert [run["superseded_by"] for run in service.cli.json("runs")["rows"]] == [3, 3, None]
+    assert service.cli.json("recommend", "--against", "hosted@high")["choice"]["score"] == 75
+
+
+def test_other_problems_under_the_same_ids_leave_the_stored_run_standing(service):
+    service.sweep("--budgets low")
+    service.dataset.write_text(service.dataset.read_text().replace('"question": "', '"question": "Now: '))
+    service.sweep("--budgets low")
+    assert [run["superseded_by"] for run in service.cli.json("runs")["rows"]] == [None, None]
+
+
+def test_the_run_of_any_cap_that_holds_most_is_reused(service):
+    service.price()
+    service.answer = lambda body: (
+        reply(output=500) if body["max_tokens"] > 500 else reply("So", output=100, finish="length")
+    )
+    service.sweep("--budgets low --output-cap 4000")
+    service.sweep("--budgets low --output-cap 100")
+    for flags in ("--output-cap 8000", "--output-cap 2000 --limit 2", "--output-cap 2000"):
+        assert service.sweep(f"--budgets low {flags}")["runs"][0]["new_attempts"] == 0
+    assert [run["superseded_by"] for run in service.cli.json("runs")["rows"]] == [None, None, None, 5, None]
+    assert "At most $" in service.cli("cost", "--measured").stdout
+
+
+@pytest.mark.parametrize(("flag", "states", "n_new"), [("", [None, 1], 0), ("--fresh", [2, 3, 4, None], 1)])
+def test_undoing_an_edit_brings_the_run_back_unless_it_was_measured_afresh(service, flag, states, n_new):
+    first = service.dataset.read_text()
+    service.sweep("--budgets low")
+    edit(service, 1, question="Another?")
+    service.sweep("--budgets low")
+    service.sweep(f"--budgets low {flag}")
+    service.dataset.write_text(first)
+    assert service.sweep("--budgets low")["runs"][0]["new_attempts"] == n_new
+    runs = service.cli.json("runs")["rows"]
+    assert [run["superseded_by"] for run in runs] == states
+    assert [run["state"] for run in runs].count("finished") == 1
+    assert service.cli.json("recommend")["choice"]["n_problems"] == 12
+
+
+def test_a_fresh_run_goes_on_without_the_replies_of_an_older_cap(service):
+    service.sweep("--budgets low --output-cap 4000")
+    service.sweep("--budgets low --output-cap 2000 --limit 2 --fresh")
+    (run,) = service.sweep("--budgets low --output-cap 2000")["runs"]
+    assert (run["id"], run["new_attempts"]) == (2, 10)

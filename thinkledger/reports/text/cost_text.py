@@ -89,7 +89,10 @@ def _measured_answer(result: MeasuredCosts) -> Iterator[tuple[str, str]]:
             yield "Cheapest", words
     if spent := [sweep.usd for sweep in result.sweeps if sweep.usd is not None]:
         sweeps = "the sweeps" if len(spent) == len(result.sweeps) else "the sweeps that have a price"
-        yield "Spent", f"{_dollars(sum(spent))} on {sweeps}, for their stored attempts"
+        words = f"{_dollars(sum(spent))} on {sweeps}, for their stored attempts"
+        if len(spent) > 1 and any(sweep.has_copies for sweep in result.sweeps):
+            words = f"At most {words}: a reply that one run copied from another counts in both"
+        yield "Spent", words
 
 
 def _fullest(rows: Sequence[MeasuredCost]) -> list[MeasuredCost]:

@@ -1,16 +1,16 @@
 """Which stored replies a run can keep. A reply is paid for again only if something could have changed it."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from thinkledger.ledger.attempt_store import stored_budgets
 from thinkledger.ledger.connection import Ledger
-from thinkledger.ledger.run_store import list_runs
+from thinkledger.ledger.run_store import current_run_ids, every_run, list_runs, withdrawals
 from thinkledger.ledger.stored_run import StoredRun
 from thinkledger.ledger.verdict_store import is_ours
 from thinkledger.runs.sweep.identity import identity_beside, is_asked_for
 from thinkledger.schema.notices import Notice
-from thinkledger.schema.run_records import PENDING, Attempt, Problem, Run
+from thinkledger.schema.run_records import COPIED_FROM, PENDING, SUPERSEDED_BY_EDIT, Attempt, Problem, Run
 from thinkledger.schema.vocabulary import Budget
 from thinkledger.schema.wording import counted, some_names
 
@@ -32,6 +32,10 @@ class Reuse:
     """The ids of problems that are asked alike, but have another gold or reference."""
     below_tokens: int | None = None
     """The lower output cap, if the two runs' caps differ. Shorter replies were unaffected, and are kept."""
+    outdated: Sequence[Run] = ()
+    """The runs to supersede: those of the same settings on another version of the data set."""
+    comes_back: bool = False
+    """An edit had superseded the stored run, and its problems are now as they were."""
 
     @property
     def continues(self) -> bool:
@@ -41,10 +45,18 @@ class Reuse:
     def kept_ids(self, problems: Collection[str]) -> list[str]:
         return [one for one in problems if one in self.source.problems and one not in self.reworded]
 
-    def count_held(self, wanted: Wanted) -> int:
-        held = stored_budgets(self.source.ledger, self.source.run.id)
-        kept = (key for key in held if key in wanted and key[0] not in self.reworded)
-        return sum(len(held[key].intersection(wanted[key])) for key in kept)
+    def held(self, problems: Collection[str]) -> dict[SampleKey, set[Budget]]:
+        """For each sample, the budgets whose stored attempts can be kept."""
+        if self.continues:
+            return stored_budgets(self.source.ledger, self.source.run.id)
+        held: dict[SampleKey, set[Budget]] = {}
+        for attempt in self.copies(problems):
+            held.setdefault((attempt.problem_id, attempt.sample), set()).add(attempt.budget)
+        return held
+
+    def is_same_data_set(self, problems: Collection[str]) -> bool:
+        """Whether most of the stored run's problems are asked again, and so are of the same data set."""
+        return len(self.kept_ids(problems)) > len(self.source.problems) / 2
 
     def new_run(self, asked: Run) -> Run:
         """The run that begins with the copies. It asks in their words, which may be older than today's."""
@@ -75,10 +87,12 @@ class Reuse:
                 " samples may answer those more briefly this time; --fresh asks for every reply.",
             )
         changed = [*self.reworded, *self.rescored]
+        is_superseded = self.source.run.superseded_by or self.source.run in self.outdated
+        state = "is superseded" if is_superseded else "stays as it is"
         return Notice(
             "new-run",
             f"{counted(len(changed), 'problem')} ({some_names(changed)}) had another text or gold in the run"
-            f" {name}. That run stays as it is, and a new one reuses the replies to every unchanged text.",
+            f" {name}. That run {state}, and a new one reuses the replies to every unchanged text.",
         )
 
 
@@ -89,25 +103,55 @@ def matching_runs(runs: Iterable[Run], asked: Run) -> list[Run]:
 def find_reuse(
     ledger: Ledger, asked: Run, problems: Mapping[str, Problem], wanted: Wanted, *, for_app: bool
 ) -> Reuse | None:
-    """Of the runs with the same settings, the one that holds most of what is wanted.
-
-    Failing that, the newest whose settings differ only in the cap.
+    """Of the runs whose settings are the same, or differ only in the cap, the one that holds most of what is
+    wanted. Among equals, one that can go on comes first, and then the newest.
     """
-    sweeps = list(reversed(list_runs(ledger, origin="sweep")))
+    sweeps = _reusable_sweeps(ledger)
 
     def reuse_of(run: Run) -> Reuse:
         return compare_problems(StoredRun(ledger, run), problems, for_app=for_app)
 
-    alike = [reuse_of(run) for run in matching_runs(sweeps, asked)]
-    if len(alike) > 1:
-        return max(alike, key=lambda reuse: (reuse.count_held(wanted), reuse.continues))
-    if alike or _CAP not in asked.settings:
-        return next(iter(alike), None)
+    def worth(reuse: Reuse) -> tuple[int, bool]:
+        held = reuse.held(problems)
+        n_held = sum(len(held[key].intersection(wanted[key])) for key in held.keys() & wanted.keys())
+        return n_held, reuse.continues
+
+    matching = matching_runs(sweeps, asked)
+    # A run that began with no copies, as --fresh makes one, takes none from an older run later.
+    fresh_id = max((run.id for run in matching if COPIED_FROM not in run.environment), default=0)
+    other_caps = _with_other_caps((run for run in sweeps if run.id > fresh_id), asked)
+    alike = [reuse_of(run) for run in matching]
+    found = [*alike, *(replace(reuse_of(run), below_tokens=cap) for run, cap in other_caps)]
+    if not found:
+        return None
+    best = max(found, key=worth) if len(found) > 1 else found[0]
+    current = current_run_ids(ledger)
+    if best.continues and best.source.run.id in current:
+        return best
+    version = best.source.problems if best.continues else problems
+    outdated = [one.source.run for one in alike if one.is_same_data_set(version)]
+    return replace(best, outdated=[run for run in outdated if run.id in current], comes_back=best.continues)
+
+
+def _reusable_sweeps(ledger: Ledger) -> list[Run]:
+    """The current sweeps, newest first, and then those that only edits of their problems have superseded."""
+    sweeps, withdrawn = list_runs(ledger, origin="sweep")[::-1], withdrawals(ledger)
+    edited = [
+        run
+        for run in every_run(ledger, origin="sweep")
+        if run.environment.get(SUPERSEDED_BY_EDIT) and run.id not in withdrawn
+    ]
+    for successor in sweeps:  # The list grows, so that a chain of edits is followed back.
+        sweeps += [run for run in edited if run.superseded_by == successor.id and run not in sweeps]
+    return sweeps
+
+
+def _with_other_caps(sweeps: Iterable[Run], asked: Run) -> Iterator[tuple[Run, int]]:
+    """The runs whose settings differ only in the output cap, each with the lower of the two caps."""
     for run in sweeps:
-        if _CAP in run.settings and is_asked_for(run, asked.settings | _cap_of(run), asked.benchmark):
-            lower_cap = min(filter(None, (run.settings[_CAP], asked.settings[_CAP])), default=None)
-            return replace(reuse_of(run), below_tokens=lower_cap)
-    return None
+        caps_differ = _CAP in run.settings and _CAP in asked.settings and _cap_of(run) != _cap_of(asked)
+        if caps_differ and is_asked_for(run, asked.settings | _cap_of(run), asked.benchmark):
+            yield run, min(filter(None, (run.settings[_CAP], asked.settings[_CAP])))
 
 
 def compare_problems(source: StoredRun, problems: Mapping[str, Problem], *, for_app: bool = False) -> Reuse:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
 from thinkledger.engines.interface import Engine
-from thinkledger.ledger.attempt_store import load_trace, read_attempts, stored_budgets, traced_samples
+from thinkledger.ledger.attempt_store import load_trace, read_attempts, traced_samples
 from thinkledger.ledger.connection import Ledger
 from thinkledger.ledger.run_store import every_run, list_runs, withdrawals, withdrawn_text
 from thinkledger.runs.methods.job import Ceiling, Job, Method, Reward
@@ -80,12 +80,8 @@ class RunPlan:
             source = self.reuse.source.run
             kept = set(self.reuse.kept_ids(self.problems))
             self._traced = {key for key in traced_samples(self._ledger, source.id) if key[0] in kept}
-            if self.reuse.continues:
-                self.run, held = source, stored_budgets(self._ledger, source.id)
-            else:
-                self.run = self.reuse.new_run(self._asked)
-                for attempt in self.reuse.copies(self.problems):
-                    held.setdefault((attempt.problem_id, attempt.sample), set()).add(attempt.budget)
+            self.run = source if self.reuse.continues else self.reuse.new_run(self._asked)
+            self.replaces, held = [*self.reuse.outdated], self.reuse.held(self.problems)
         self._lacking = {key: set(budgets) - held.get(key, set()) for key, budgets in self._wanted.items()}
 
     def start_afresh(self, *stale: Run) -> None:

@@ -16,9 +16,16 @@ from thinkledger.runs.sweep.run_plan import RunPlan
 from thinkledger.runs.sweep.study import ModelPlan, Study
 from thinkledger.schema.catalog_records import Model
 from thinkledger.schema.notices import Notice
-from thinkledger.schema.run_records import HIDES_THINKING, UNRECORDED, Attempt, Run
+from thinkledger.schema.run_records import (
+    COPIED_FROM,
+    HIDES_THINKING,
+    SUPERSEDED_BY_EDIT,
+    UNRECORDED,
+    Attempt,
+    Run,
+)
 from thinkledger.schema.thinking import shows_thinking
-from thinkledger.schema.vocabulary import RunState, budget_order
+from thinkledger.schema.vocabulary import Budget, RunState, budget_order
 from thinkledger.schema.wording import some_names
 
 _GATHERED = ("concurrency", "refused_fields", "apis")
@@ -34,11 +41,12 @@ def resume_run(study: Study, plan: RunPlan) -> None:
     source, scorer = plan.reuse.source, study.scorers[plan]
     both = [(source.problems[one], plan.problems[one]) for one in plan.reuse.kept_ids(plan.problems)]
     edited = {new.id for old, new in both if old.columns != new.columns}
-    if not plan.reuse.continues:
-        begin_run(study, plan)
-    elif changed := [
+    changed = [
         new for old, new in both if new.id in edited or (old.level, old.group) != (new.level, new.group)
-    ]:
+    ]
+    if plan.reuse.comes_back or not plan.reuse.continues:
+        begin_run(study, plan)
+    if changed and plan.reuse.continues:
         with study.ledger.transaction():
             update_problems(study.ledger, plan.run.id, changed)
     study.scoring.add_run(plan.run.id, scorer, edited=edited, largest_budget=plan.budgets[-1])
@@ -65,13 +73,15 @@ def _begin(study: Study, plan: RunPlan) -> Run:
         found = plan.find_reuse()
         run = found.source.run if found and found.continues else run
     if run.id:
+        if plan.reuse and plan.reuse.comes_back:
+            update_run(ledger, run.id, superseded_by=None)
         (run,) = every_run(ledger, id=run.id)
         write_run(ledger, run, problems.values())
     elif plan.reuse:
         # Copied verdicts and rewards are those of the source's scorer, until the scoring renews them.
         source = plan.reuse.source
         kept = {key: one for key, one in source.run.environment.items() if key in _COPIED}
-        run = run.replace(environment=run.environment | kept)
+        run = run.replace(environment=run.environment | kept | {COPIED_FROM: source.run.name})
         traces = source.traces(plan.reuse.kept_ids(problems))
         run = write_run(ledger, run, problems.values(), traces, plan.reuse.copies(problems)).run
     else:
@@ -80,8 +90,9 @@ def _begin(study: Study, plan: RunPlan) -> Run:
         run = write_run(ledger, run, problems.values()).run
     for replaced in plan.replaces:
         supersede(ledger, replaced.id, run.id)
-        held = {budget for own in stored_budgets(ledger, replaced.id).values() for budget in own}
-        if lost := sorted(held - set(plan.budgets), key=budget_order):
+        _add_to_environment(ledger, replaced.id, {SUPERSEDED_BY_EDIT: plan.reuse is not None})
+        lost_budgets = _budgets_of(ledger, replaced) - _budgets_of(ledger, run) - set(plan.budgets)
+        if lost := sorted(lost_budgets, key=budget_order):
             message = (
                 f"The superseded run {replaced.name} also had the budgets {some_names(list(map(str, lost)))},"
                 " which are now in no decision. Sweep them too, without --fresh, to add them to the new run."
@@ -91,6 +102,10 @@ def _begin(study: Study, plan: RunPlan) -> Run:
         ledger, run.id, state="running", planned_attempts=count_attempts(ledger, run.id) + plan.n_lacking
     )
     return run
+
+
+def _budgets_of(ledger: Ledger, run: Run) -> set[Budget]:
+    return {budget for own in stored_budgets(ledger, run.id).values() for budget in own}
 
 
 def _with_service_facts(ledger: Ledger, run: Run, model: ModelPlan, attempts: Sequence[Attempt]) -> Run:
