@@ -122,7 +122,11 @@ def read_replies(ledger: Ledger, rowids: Collection[int]) -> list[StoredReply]:
 
 
 def set_verdicts(ledger: Ledger, verdicts: Mapping[int, Verdict]) -> None:
-    """Replace attempts' verdicts, by rowid. The caller marks their runs as changed, in one transaction."""
+    """Replace attempts' verdicts, by rowid. The caller marks their runs as changed, in one transaction.
+
+    An attempt points to a shared row of `verdicts`. SQLite derives that row's `score` from its status and
+    partial score, as `Verdict.score` does.
+    """
     keys = {verdict: _verdict_key(ledger, verdict) for verdict in dict.fromkeys(verdicts.values())}
     # One statement for all takes half the time of executemany.
     ledger.raw.execute(

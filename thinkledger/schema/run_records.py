@@ -275,7 +275,7 @@ class Attempt(NamedTuple):
         return Submission(text, problem, False, self.thinking_open, self.tool_calls, self.truncated)
 
 
-def as_read_in(run: Run, attempts: list[Attempt]) -> list[Attempt]:
+def with_cut_thinking_marked(run: Run, attempts: list[Attempt]) -> list[Attempt]:
     """The attempts, with cut-off replies marked as all thinking if the run's template opens the thinking."""
     if HIDES_THINKING not in run.environment:
         return attempts

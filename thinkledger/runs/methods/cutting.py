@@ -40,10 +40,14 @@ class _Cut(NamedTuple):
 
 class Direct(TokenMethod):
     def start(self, job: Job) -> Task:
-        left = list(job.token_budgets)
-        return unless_refused(job, self._cut_trace(job, left), left)
+        unanswered = list(job.token_budgets)
+        return unless_refused(job, self._cut_trace(job, unanswered), unanswered)
 
-    def _cut_trace(self, job: Job, left: list[int]) -> Task:
+    def _cut_trace(self, job: Job, unanswered: list[int]) -> Task:
+        """Extend the trace as far as each budget needs, and make an attempt of what fits in that budget.
+
+        Each budget is then removed from `unanswered`, so that a refusal counts only against the rest.
+        """
         prompt = self.prompt(job.problem)
         trace, completions = job.trace or job.new_trace((), "", False), []
         for budget, goal in zip(job.token_budgets, self._goals(job), strict=True):
@@ -62,8 +66,8 @@ class Direct(TokenMethod):
             whole = len(kept) == len(trace.token_ids)
             text, truncated = trace.text if whole else self.text(kept), not (whole and trace.finished)
             cut = _Cut(budget, kept, text, trace.logprobs[:length], tuple(completions), whole, truncated)
-            left.remove(budget)
-            yield self._settle(job, prompt, cut)
+            unanswered.remove(budget)
+            yield self._attempt_at(job, prompt, cut)
 
     def extra_tokens(self) -> int:
         return 0
@@ -90,7 +94,7 @@ class Direct(TokenMethod):
             return [budget - self._reserved(budget) for budget in budgets]
         return [budgets[-1] - self._reserved(budgets[-1])] * len(budgets)
 
-    def _settle(self, job: Job, prompt: Ids, cut: _Cut) -> "Attempt | Task":
+    def _attempt_at(self, job: Job, prompt: Ids, cut: _Cut) -> "Attempt | Task":
         """The attempt at a cut, or a task that goes on from there to make it."""
         tokens = len(cut.token_ids)
         return Attempt(
@@ -154,9 +158,9 @@ class EarlyStop(Direct):
     def _reserved(self, budget: int) -> int:
         return self._alpha or max(_LEAST_ALPHA, min(budget // 2, LONG_ANSWER_TOKENS))
 
-    def _settle(self, job: Job, prompt: Ids, cut: _Cut) -> "Attempt | Task":
+    def _attempt_at(self, job: Job, prompt: Ids, cut: _Cut) -> "Attempt | Task":
         if not cut.truncated:
-            return super()._settle(job, prompt, cut)
+            return super()._attempt_at(job, prompt, cut)
         return unless_refused(job, self._interrupt(job, prompt, cut), [cut.budget])
 
     def _interrupt(self, job: Job, prompt: Ids, cut: _Cut) -> Task:

@@ -1,7 +1,7 @@
 """What a method is given, and what it yields.
 
-A method is a generator. It yields a request and is sent the completion. It yields another generator to fork.
-And it yields traces and attempts, which have no `run_id` until they are stored.
+A method does a job as a task, which is a generator. It yields a request and is sent the completion. It yields
+another task to fork. And it yields traces and attempts, whose `run_id` is 0 until they are stored.
 """
 
 import hashlib

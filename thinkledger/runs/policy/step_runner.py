@@ -22,7 +22,7 @@ from thinkledger.runs.prompts import is_plain_text
 from thinkledger.schema.catalog_records import Model
 from thinkledger.schema.errors import ThinkledgerError
 from thinkledger.schema.policy_records import PolicyStep
-from thinkledger.schema.run_records import Attempt, Problem, Run, as_read_in
+from thinkledger.schema.run_records import Attempt, Problem, Run, with_cut_thinking_marked
 from thinkledger.schema.scorer_table import scorer_kind
 from thinkledger.schema.vocabulary import NATURAL
 
@@ -142,7 +142,7 @@ class StepRunner:
             _log.warning(
                 f"{step.model} answered as {reply.model_version}, and was measured as {step.model_version}."
             )
-        (reply,) = as_read_in(self._run, [reply])
+        (reply,) = with_cut_thinking_marked(self._run, [reply])
         whole = reply.submission(replace(problem, gold=step.example_gold, answer_type=step.answer_type))
         shown = whole.without_thinking(step.grading, self._markers)
         answer, canonical = None, shown.text or None

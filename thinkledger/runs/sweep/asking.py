@@ -192,23 +192,23 @@ class Asking:
         """Run a task up to its next request."""
         while True:
             try:
-                step, completion = task.send(completion), None
+                yielded, completion = task.send(completion), None
             except StopIteration:
                 open_job.open_tasks -= 1
                 if not open_job.open_tasks:
                     self._pace.finish(open_job.most_tokens, open_job.decoded_tokens)
                 return
-            if isinstance(step, Attempt):
-                self._results[open_job.plan].attempts.append(step)
-                if step.verdict.status == "refused":
+            if isinstance(yielded, Attempt):
+                self._results[open_job.plan].attempts.append(yielded)
+                if yielded.verdict.status == "refused":
                     # At once, so that a run whose problems are mostly refused can stop early.
-                    open_job.plan.note_refused(step.problem_id)
-            elif isinstance(step, Trace):
-                self._results[open_job.plan].traces.append(step)
-            elif isinstance(step, Request):
-                self._waiting.append(_Asked(open_job, task, step))
+                    open_job.plan.note_refused(yielded.problem_id)
+            elif isinstance(yielded, Trace):
+                self._results[open_job.plan].traces.append(yielded)
+            elif isinstance(yielded, Request):
+                self._waiting.append(_Asked(open_job, task, yielded))
                 return
             else:
                 # A fork: another task of the same job, which runs beside this one.
                 open_job.open_tasks += 1
-                self._advance(open_job, step, None)
+                self._advance(open_job, yielded, None)

@@ -1,9 +1,9 @@
 """A sweep from end to end: decide what is next, ask, store and score.
 
 To follow one attempt, read on from `measure`. Here its problem becomes part of a step. `asking.py` makes a
-job of that, and sends the requests of the run's method, such as `runs/methods/chat_method.py`, which makes an
-attempt of the reply. `ledger/run_writer.py` stores it as pending, and `curation/scoring/score_pending.py`
-scores it.
+job of that, and sends the requests of the run's method, which makes an attempt of the reply. The default
+method is `runs/methods/chat_method.py` at a chat service, and `runs/methods/cutting.py` on a token engine.
+`ledger/run_writer.py` stores the attempt as pending, and `curation/scoring/score_pending.py` scores it.
 """
 
 import logging
@@ -30,7 +30,7 @@ from thinkledger.runs.sweep.summary import summarise
 from thinkledger.runs.sweep.sweep_results import SweepResult
 from thinkledger.schema.errors import ThinkledgerError
 from thinkledger.schema.progress import Progress, silent
-from thinkledger.schema.run_records import HIDES_THINKING, Problem, as_read_in
+from thinkledger.schema.run_records import HIDES_THINKING, Problem, with_cut_thinking_marked
 from thinkledger.schema.vocabulary import Budget, RunState
 from thinkledger.schema.wording import counted
 
@@ -147,7 +147,8 @@ def _store(study: Study, model: ModelPlan, results: Mapping[RunPlan, Results]) -
             for plan, own in results.items():
                 run, spent = run_for(study, model, plan, own.attempts), own.spent
                 traces = own.traces if plan.sweep.share else ()
-                written[plan] = write_run(ledger, run, traces=traces, attempts=as_read_in(run, own.attempts))
+                attempts = with_cut_thinking_marked(run, own.attempts)
+                written[plan] = write_run(ledger, run, traces=traces, attempts=attempts)
                 add_spending(ledger, run.id, spent.decoded_tokens, round(spent.prefill_tokens), spent.seconds)
         for plan, own in results.items():
             run, scorer = written[plan].run, study.scorers[plan]

@@ -27,7 +27,7 @@ from thinkledger.runs.sweep.run_states import begin_run
 from thinkledger.runs.sweep.study import ModelPlan, Study
 from thinkledger.schema.errors import ThinkledgerError
 from thinkledger.schema.notices import Notice
-from thinkledger.schema.run_records import EXTERNAL_GRADER, Attempt, Run, as_read_in
+from thinkledger.schema.run_records import EXTERNAL_GRADER, Attempt, Run, with_cut_thinking_marked
 from thinkledger.schema.vocabulary import budget_order
 from thinkledger.schema.wording import some_names
 
@@ -255,7 +255,7 @@ def _ask_again(study: Study, model: ModelPlan, plan: RunPlan, stored: Sequence[A
     finally:
         spent = asking.close()
         study.spent.add(**vars(spent))
-    attempts = as_read_in(run, asking.take_results().get(again, Results()).attempts)
+    attempts = with_cut_thinking_marked(run, asking.take_results().get(again, Results()).attempts)
     study.n_checked += len(attempts)
     add_spending(study.ledger, run.id, spent.decoded_tokens, round(spent.prefill_tokens), spent.seconds)
     if len(attempts) < len(stored):
