@@ -38,6 +38,8 @@ def read_token_counts(usage: Mapping[str, Any]) -> TokenCounts:
             inputs, "cache_creation_input_tokens", "cache_write_tokens", "cache_creation_tokens"
         ),
     )
+    if given.prompt_tokens is not None and (of_tools := _count(usage, "toolUsePromptTokenCount")):
+        given = given._replace(prompt_tokens=given.prompt_tokens + of_tools)
     return whole_counts(
         given,
         total=_count(usage, "total_tokens", "totalTokenCount"),
@@ -64,7 +66,9 @@ def whole_counts(
             left_over = max(left_over - cache, 0)
     if left_over:
         # Gemini's chat endpoint shows its thinking only in the total.
-        return given._replace(output_tokens=output + left_over, thinking_tokens=thinking or left_over)
+        thinking = thinking or left_over
+        apart = left_over if given.output_tokens is None else min(left_over, thinking)
+        return given._replace(output_tokens=output + apart, thinking_tokens=thinking)
     if thinking and (thinking_is_apart or thinking > output):
         return given._replace(output_tokens=output + thinking)
     return given

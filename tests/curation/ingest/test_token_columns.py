@@ -2,6 +2,8 @@
 
 import pytest
 
+from thinkledger.schema.token_counts import read_token_counts
+
 
 @pytest.fixture
 def ingest(cli, tmp_path):
@@ -30,6 +32,7 @@ def ingest(cli, tmp_path):
         ("output_tokens,thinking_tokens", ",100", None, False),
         ("prompt_tokens,output_tokens,thinking_tokens,total_tokens", "50,220,100,370", 320, False),
         ("prompt_tokens,output_tokens,thinking_tokens,total_tokens", "50,220,100,270", 220, False),
+        ("prompt_tokens,output_tokens,thinking_tokens,total_tokens", "50,220,100,9370", 320, True),
         ("candidatesTokenCount,thoughtsTokenCount", "500,300", 800, False),
         ("input_tokens,output_tokens,cache_read_input_tokens,total_tokens", "900,200,800,1100", 200, True),
         ("prompt_tokens,total_tokens", "50,270", 220, False),
@@ -56,12 +59,26 @@ def test_a_late_row_shows_how_the_early_ones_count(ingest):
     assert set(counts) == {(600, 500), (1400, 2300)}
 
 
-def test_one_file_shows_how_another_of_the_same_model_counts(cli, tmp_path):
+@pytest.mark.parametrize("order", [("low", "high"), ("high", "low")])
+def test_a_file_counts_the_same_whatever_is_ingested_with_it(cli, tmp_path, order):
     for budget, thinking in (("low", 150), ("high", 3000)):
         headings = "model,benchmark,problem_id,correct,budget,output_tokens,thinking_tokens"
         (tmp_path / f"{budget}.csv").write_text(f"{headings}\nm,b,1,1,{budget},200,{thinking}\n")
-    cli("ingest", tmp_path / "low.csv", tmp_path / "high.csv", "--set", "run=joined")
-    assert {row["budget"]: row["tokens"] for row in cli.json("attempts")["rows"]} == {
-        "low": 350,
-        "high": 3200,
+    cli("ingest", tmp_path / "low.csv", "--set", "run=joined")
+    both = cli.json("ingest", *(tmp_path / f"{budget}.csv" for budget in order), "--set", "run=joined")
+    (warning,) = [one["message"] for one in both["warnings"] if one["code"] == "ambiguous-value"]
+    assert "high.csv counts the thinking tokens apart. Nothing in low.csv" in warning
+    assert sorted(row["tokens"] for row in cli.json("attempts")["rows"]) == [200, 3200]
+
+
+def test_what_geminis_tools_return_is_read_and_not_generated(ingest):
+    usage = {
+        "promptTokenCount": 100,
+        "candidatesTokenCount": 500,
+        "thoughtsTokenCount": 300,
+        "toolUsePromptTokenCount": 10_000,
+        "totalTokenCount": 10_900,
     }
+    _, counts = ingest(",".join(usage), [",".join(map(str, ["m", *usage.values()]))])
+    assert counts == [(10_100, 800)]
+    assert read_token_counts(usage)[:2] == (10_100, 800)

@@ -107,7 +107,7 @@ def _read(layout: Layout, choices: Choices, staging: Staging, progress: Progress
     else:
         reader = AttemptReader(layout, choices.scorer)
         runs = staging.stage(reader, progress)
-        of_tokens = dict.fromkeys(notice for run in runs for notice in run.tokens.notices())
+        of_tokens = dict.fromkeys(staging.token_notices())
         notices = [*reader.notices(), *of_tokens, *efforts_notice(staging.efforts)]
         pending = Pending(name, layout.content, reader.readings(), notices, runs=runs)
     return replace(pending, notices=[*layout.table.notices, *pending.notices])

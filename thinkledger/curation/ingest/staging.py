@@ -20,6 +20,7 @@ from thinkledger.readers.attempt_reader import AttemptReader, ColumnBatch
 from thinkledger.readers.columns import Layout
 from thinkledger.readers.efforts import NamedEffort, split_efforts
 from thinkledger.schema.errors import ThinkledgerError
+from thinkledger.schema.notices import Notice
 from thinkledger.schema.progress import Progress
 from thinkledger.schema.run_records import (
     EXTERNAL_GRADER,
@@ -57,12 +58,16 @@ class Staging:
         self._spellings: dict[tuple[NameKind, str], str] = {}
         self._runs: dict[Conditions, StagedRun] = {}
         self._tokens: dict[tuple[object, ...], TokenColumns] = {}
+        """By model and token headings, for the table that was staged last."""
+        self._earlier_tokens: dict[tuple[object, ...], list[TokenColumns]] = {}
         # A million rows repeat a few thousand answers.
         self._cached_verdict = lru_cache(1 << 16)(self._verdict)
 
     def stage(self, reader: AttemptReader, progress: Progress) -> list[StagedRun]:
         """Read a table to its end, and return the runs in it."""
-        layout, self._runs = reader.layout, {}
+        for key, tokens in self._tokens.items():
+            self._earlier_tokens.setdefault(key, []).append(tokens)
+        layout, self._runs, self._tokens = reader.layout, {}, {}
         for batch in reader.batches():
             progress(f"Reading {PurePath(layout.table.name).name}", layout.table.share_read(), 1)
             self._stage_batch(layout, batch)
@@ -74,6 +79,13 @@ class Staging:
             if stated := {name: value for name, value in constant.items() if value is not None}:
                 staged.run = staged.run.replace(settings=staged.run.settings | stated)
         return list(self._runs.values())
+
+    def token_notices(self) -> Iterator[Notice]:
+        """How the token counts were read in the table that was staged last."""
+        for key, tokens in self._tokens.items():
+            yield from tokens.notices()
+            for earlier in self._earlier_tokens.get(key, ()):
+                yield from tokens.disagreements(earlier)
 
     def _stage_batch(self, layout: Layout, batch: ColumnBatch) -> None:
         is_counts = layout.content == "counts"

@@ -1,10 +1,11 @@
 """Whole token counts: the cache among the prompt's tokens, and the thinking among the output's.
 
-Anthropic counts the first apart, and Gemini the second. One row can prove that of its model, so the
-counts are put together only once all the tables have been read.
+Anthropic counts the first apart, and Gemini the second. One row can prove that of all its model's rows in
+a table, so the counts are put together only once the table has been read.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import PurePath
 from typing import Any
 
 from thinkledger.readers.columns import Layout, heading_key
@@ -21,17 +22,19 @@ def token_headings(layout: Layout) -> tuple[str | None, ...]:
 
 
 class TokenColumns:
-    """Call `observe` with all of a model's rows under the same `token_headings`, and then `whole`."""
+    """Call `observe` with all of a model's rows in one table, and then `whole`."""
 
     def __init__(self, layout: Layout) -> None:
+        self._table_name = PurePath(layout.table.name).name
         self._has_parts = any(name in layout for name in (*_COLUMNS[2:], "total_tokens"))
         self._has_thinking = "thinking_tokens" in layout
         prompt, cached = (_count_name(layout.heading(name)) for name in ("prompt_tokens", "cached_tokens"))
         self._is_anthropics = (prompt, cached) == ("inputtokens", "cachereadinputtokens")
         self._cache_is_apart = self._is_anthropics and "total_tokens" not in layout
-        self._thinking_is_apart = _count_name(layout.heading("thinking_tokens")).endswith(
-            "thoughtstokencount"
-        )
+        self._is_geminis = _count_name(layout.heading("thinking_tokens")).endswith("thoughtstokencount")
+        self._thinking_is_apart = self._is_geminis
+        self._unproven: set[str] = set()
+        """The parts that some row counts, with no total to show whether they are apart."""
         # Under this heading, what the total has left over may be a cache that has no column.
         self._ignores_total = prompt == "inputtokens" and not any(name in layout for name in _COLUMNS[2:])
         self._has_cache = self._adds_cache = self._adds_output = self._has_surplus = False
@@ -44,13 +47,18 @@ class TokenColumns:
             self._cache_is_apart |= prompt is not None and cache > prompt
             if total is None and output is not None and (given.thinking_tokens or 0) > output:
                 self._thinking_is_apart = True
+            if total is None and cache:
+                self._unproven.add("cached")
+            if total is None and given.thinking_tokens:
+                self._unproven.add("thinking")
             if total is None and not (self._cache_is_apart or self._thinking_is_apart):
                 continue
             whole = self._whole(given, total)
             self._adds_cache |= whole.prompt_tokens != prompt
             self._adds_output |= whole.output_tokens != output
-            if total and output is not None and not self._has_thinking:
-                self._has_surplus |= prompt is not None and total > (whole.prompt_tokens or 0) + output
+            if total and prompt is not None and output is not None:
+                explained = (whole.output_tokens or 0) if self._has_thinking else output
+                self._has_surplus |= total > (whole.prompt_tokens or 0) + explained
 
     def whole(self, rows: Mapping[str, Sequence[Any]]) -> dict[str, Sequence[Any]]:
         """The columns that change."""
@@ -60,7 +68,9 @@ class TokenColumns:
         return dict(zip(_COLUMNS, zip(*counts, strict=True), strict=True))
 
     def notices(self) -> Iterator[Notice]:
-        if self._adds_cache:
+        if self._adds_cache and self._is_geminis:
+            yield note("The rest of the total is what tools gave the model, and was added to the prompt.")
+        elif self._adds_cache:
             yield note("Cached tokens are counted beside the prompt's here, and were added to them.")
         elif self._is_anthropics and self._has_cache:
             yield Notice(
@@ -69,7 +79,8 @@ class TokenColumns:
                 " own replies leave them out. If this log copies those, remove its total and ingest it anew.",
             )
         if self._has_surplus:
-            taken = "left out" if self._ignores_total else "taken to be thinking, and added to the output"
+            is_left_out = self._ignores_total or self._has_thinking
+            taken = "left out" if is_left_out else "taken to be thinking, and added to the output"
             yield Notice(
                 "ambiguous-value",
                 f"total_tokens exceeds the prompt's and the output's tokens together. The rest was {taken}."
@@ -78,7 +89,27 @@ class TokenColumns:
         elif self._adds_output and self._has_thinking:
             yield note("Thinking tokens are counted beside the output's here, and were added to them.")
 
+    def disagreements(self, other: "TokenColumns") -> Iterator[Notice]:
+        """Warn if only one of two tables with the same model and headings has proved a part to be apart."""
+        for apart, among in ((self, other), (other, self)):
+            for part in sorted(among._unproven & apart._parts_apart - among._parts_apart):
+                yield Notice(
+                    "ambiguous-value",
+                    f"{apart._table_name} counts the {part} tokens apart. Nothing in {among._table_name}"
+                    " shows that, so there they were taken to be included. If the two count alike, withdraw"
+                    " its runs, give it a column total_tokens and ingest it anew.",
+                )
+
+    @property
+    def _parts_apart(self) -> set[str]:
+        is_apart = {"cached": self._cache_is_apart, "thinking": self._thinking_is_apart}
+        return {part for part in is_apart if is_apart[part]}
+
     def _whole(self, given: TokenCounts, total: int | None) -> TokenCounts:
+        if self._is_geminis and total and given.prompt_tokens is not None and given.output_tokens is not None:
+            # The rest of Gemini's total is what its tools gave the model to read.
+            read = total - given.output_tokens - (given.thinking_tokens or 0)
+            given = given._replace(prompt_tokens=max(given.prompt_tokens, read))
         if self._ignores_total and given.output_tokens is not None:
             return given
         whole = whole_counts(
