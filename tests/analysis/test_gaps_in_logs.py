@@ -127,6 +127,15 @@ def test_a_short_options_dollars_follow_the_tokens_where_the_full_one_has_none(l
     assert {one["model"]: one["usd_per_1k"] for one in options(ledger)}["part"] == pytest.approx(5)
 
 
+def test_a_short_options_prompts_cost_no_more_on_the_long_problems(ledger, cli):
+    store_run(ledger, [(at, 0, "low", "1", 100 if at < 60 else 1100) for at in range(100)], model="whole")
+    rows = [(at, 0, "low", "1", 50, {"prompt_tokens": 10_000}) for at in range(60)]
+    store_run(ledger, rows, name="part", model="part")
+    cli("prices", "--model", "part", "--input-price", 1, "--output-price", 4)
+    # $10 for the prompts, and $1 for 250 tokens a reply.
+    assert {one["model"]: one["usd_per_1k"] for one in options(ledger)}["part"] == pytest.approx(11)
+
+
 def test_observed_dollars_count_however_many_rows_are_blank(ledger, cli):
     rows = [
         (at, 0, 1000, "1", None if at < 4 else 900, {"prompt_tokens": 500, "usd": None if at < 4 else 0.0135})

@@ -24,9 +24,6 @@ def on_all_problems(members: Sequence[Candidate], is_short: Bools) -> list[Candi
         return list(members)
     full = [one for one, short in zip(members, is_short, strict=True) if not short and one.option.k == 1]
     weights = {axis: found for axis in COSTS if (found := _problem_weights(full, axis)) is not None}
-    if "tokens" in weights:
-        # Where the full options lack a cost, it is taken to follow their tokens.
-        weights = {axis: weights["tokens"] for axis, cost in COSTS.items() if not cost.is_counted} | weights
     return [_scaled(one, weights) if short else one for one, short in zip(members, is_short, strict=True)]
 
 
@@ -49,8 +46,13 @@ def _scaled(candidate: Candidate, weights: dict[Axis, Floats]) -> Candidate:
         return candidate
     scales: dict[Axis, float] = {}
     changes: dict[str, Any] = {}
-    for axis, theirs in weights.items():
+    for axis in COSTS:
         if not (cost := option.cost(axis)):
+            continue
+        theirs = (
+            weights[axis] if axis in weights else _following_tokens(candidate, weights.get("tokens"), axis)
+        )
+        if theirs is None:
             continue
         own = _problem_weights([candidate], axis)
         if own is None:
@@ -66,6 +68,31 @@ def _scaled(candidate: Candidate, weights: dict[Axis, Floats]) -> Candidate:
     return replace(
         candidate, option=replace(option, **changes), measurement=replace(measurement, cost_scales=scales)
     )
+
+
+def _following_tokens(candidate: Candidate, tokens: Floats | None, axis: Axis) -> Floats | None:
+    """Weights for a cost that the full options lack. All but the prompt's part follows their tokens."""
+    assert candidate.measurement is not None
+    if tokens is None or COSTS[axis].is_counted:
+        return None
+    shared = tokens[~np.isnan(tokens) & ~np.isnan(candidate.measurement.shares)]
+    if not shared.any():
+        return None
+    of_prompt = _share_of_prompt(candidate, axis)
+    weights: Floats = of_prompt + (1 - of_prompt) * tokens / shared.mean()
+    return weights
+
+
+def _share_of_prompt(candidate: Candidate, axis: Axis) -> float:
+    """The share of a cost that an empty reply would have too. It is 0 if no price, speed or size tells."""
+    assert candidate.measurement is not None
+    if not (outcomes := candidate.measurement.samples.outcomes):
+        return 0
+    unknown = np.full_like(outcomes.usd, np.nan)
+    by_rates = replace(outcomes, usd=unknown, seconds=unknown)
+    empty = replace(by_rates, tokens=0 * outcomes.tokens)
+    part, whole = (one.mean(candidate.rates.attempt_costs(one, axis)) for one in (empty, by_rates))
+    return part / whole if part and whole else 0
 
 
 def _ratio(weights: Floats, shared: Bools, statistic: Callable[[Floats], Any]) -> float:
