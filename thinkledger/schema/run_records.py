@@ -31,8 +31,6 @@ UNRECORDED = "unrecorded"
 """A key of `Run.environment`: the settings that a migrated run's identity leaves out. Any value matches."""
 COPIED_FROM = "copied_from"
 """A key of `Run.environment`: the name of the run whose replies this one began with."""
-SUPERSEDED_BY_EDIT = "superseded_by_edit"
-"""A key of `Run.environment`: true if the run gave way only to edited problems, so that its replies hold."""
 EXTERNAL_GRADER = "external"
 """The grader version of a verdict that another tool gave. Regrading leaves it alone."""
 

@@ -142,7 +142,8 @@ def test_a_changed_problem_never_reuses_its_attempts(bench):
     assert [key[0] for key, row in bench.attempts(2).items() if row != before[key]] == ["p1", "p1"]
     assert len(bench.attempts(2)) == 6
     write_problems(bench.dataset, [10, 60, 200])
-    assert (bench.sweep("--budgets 50,300")["runs"][0]["id"], bench.engine.requests) == (1, [])
+    assert (bench.sweep("--budgets 50,300")["runs"][0]["id"], bench.engine.requests) == (3, [])
+    assert bench.attempts(3) == before
 
 
 def test_a_changed_gold_scores_the_stored_replies_in_a_new_run(bench):

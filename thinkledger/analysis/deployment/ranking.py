@@ -77,6 +77,7 @@ def _paired(
     for places in grouped(range(len(members)), lambda index: measurements[index].problem_set.number).values():
         shares = np.array([measurements[index].shares for index in places])
         missing = np.array([measurements[index].missing for index in places])
+        notices += _other_golds([measurements[index] for index in places])
         for rows in problem_sets(~np.isnan(shares)):
             boards.append(
                 paired_scores(shares[rows], missing[rows], measurements[places[0]].problem_set.groups)
@@ -94,6 +95,25 @@ def _paired(
         notices.append(Notice("unpaired", message))
     as_given = np.argsort(order)
     return [scaled[index] for index in as_given], joined(boards).of(as_given), notices
+
+
+def _other_golds(measurements: Sequence[Measurement]) -> Iterator[Notice]:
+    """A warning if runs give one question different golds, as when only one was swept after a correction."""
+    problems = measurements[0].problem_set.problems
+    versions = grouped(range(len(problems)), lambda index: (problems[index].id, problems[index].question))
+    disputed = [places for places in versions.values() if len({problems[one].gold for one in places}) > 1]
+    if not disputed:
+        return
+    runs = {one.attempts.run.id: one for one in measurements}
+    newest = runs[max(runs)]
+    elsewhere = np.setdiff1d(np.concatenate(disputed), newest.columns)
+    others = [one.attempts.run.name for one in runs.values() if np.isin(one.columns, elsewhere).any()]
+    yield Notice(
+        "different-problems",
+        f"The runs disagree on the golds of {counted(len(disputed), 'problem')}, and each is scored by its"
+        f" own. If you have corrected them, sweep or ingest these runs again: {some_names(others)}. A sweep"
+        " reuses its replies.",
+    )
 
 
 def _unequal(

@@ -300,8 +300,8 @@ def _prepare(study: Study, model: ModelPlan, plan: RunPlan, fresh: bool) -> None
     plan.check_context(engine.info.context_length)
     if isinstance(engine, RemoteEngine) and not model.kind.takes_tokens:
         _check_requests(engine, plan)
-    problems = {**(plan.reuse.source.problems if plan.reuse and run.id else {}), **plan.problems}
-    scored = [one for one in problems.values() if one.gold is not None or not sweep.may_score_itself]
+    problems = plan.problems_of_run().values()
+    scored = [one for one in problems if one.gold is not None or not sweep.may_score_itself]
     study.scorers[plan] = study.scoring.scorers.scorer_for(run, sweep.scoring, scored)
     study.notices += plan.notices()
 

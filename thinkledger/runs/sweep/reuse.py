@@ -1,16 +1,16 @@
 """Which stored replies a run can keep. A reply is paid for again only if something could have changed it."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from thinkledger.ledger.attempt_store import stored_budgets
 from thinkledger.ledger.connection import Ledger
-from thinkledger.ledger.run_store import current_run_ids, every_run, list_runs, withdrawals
+from thinkledger.ledger.run_store import list_runs
 from thinkledger.ledger.stored_run import StoredRun
 from thinkledger.ledger.verdict_store import is_ours
 from thinkledger.runs.sweep.identity import identity_beside, is_asked_for
 from thinkledger.schema.notices import Notice
-from thinkledger.schema.run_records import COPIED_FROM, PENDING, SUPERSEDED_BY_EDIT, Attempt, Problem, Run
+from thinkledger.schema.run_records import OUTDATED_BY, PENDING, Attempt, Problem, Run
 from thinkledger.schema.vocabulary import Budget
 from thinkledger.schema.wording import counted, some_names
 
@@ -32,10 +32,10 @@ class Reuse:
     """The ids of problems that are asked alike, but have another gold or reference."""
     below_tokens: int | None = None
     """The lower output cap, if the two runs' caps differ. Shorter replies were unaffected, and are kept."""
-    outdated: Sequence[Run] = ()
+    wanted: Wanted = field(default_factory=dict)
+    """Under another cap only these are kept. Of any others, the run would have just the short replies."""
+    replaces: Sequence[Run] = ()
     """The runs to supersede: those of the same settings on another version of the data set."""
-    comes_back: bool = False
-    """An edit had superseded the stored run, and its problems are now as they were."""
 
     @property
     def continues(self) -> bool:
@@ -55,23 +55,32 @@ class Reuse:
         return held
 
     def is_same_data_set(self, problems: Collection[str]) -> bool:
-        """Whether most of the stored run's problems are asked again, and so are of the same data set."""
-        return len(self.kept_ids(problems)) > len(self.source.problems) / 2
+        """Whether most of the problems that both runs have are asked in the same words."""
+        return len(self.kept_ids(problems)) > len(self.reworded)
+
+    def problems_beside(self, problems: Mapping[str, Problem]) -> dict[str, Problem]:
+        """The stored problems that are not among `problems`, under the same id or under another."""
+        asked = {repr(_what_is_asked(problem)) for problem in problems.values()}
+        return {
+            problem_id: problem
+            for problem_id, problem in self.source.problems.items()
+            if problem_id not in problems and repr(_what_is_asked(problem)) not in asked
+        }
 
     def new_run(self, asked: Run) -> Run:
         """The run that begins with the copies. It asks in their words, which may be older than today's."""
         run = self.source.run
         return asked.replace(
             identity=identity_beside(run, asked.settings),
-            settings=run.settings | _cap_of(asked),
+            settings=run.settings | cap_of(asked),
             grading=run.grading,
             scorer=run.scorer,
         )
 
     def copies(self, problems: Collection[str]) -> Iterator[Attempt]:
         for attempt in self.source.attempts_of(self.kept_ids(problems)):
-            is_refused = attempt.verdict.status == "refused"
-            if self.below_tokens and (is_refused or not _ended_below(attempt, self.below_tokens)):
+            is_wanted = attempt.budget in self.wanted.get((attempt.problem_id, attempt.sample), ())
+            if self.below_tokens and not (is_wanted and _ended_below(attempt, self.below_tokens)):
                 continue
             verdict = attempt.verdict
             is_stale = attempt.problem_id in self.rescored and is_ours(verdict.status, verdict.grader_version)
@@ -87,8 +96,7 @@ class Reuse:
                 " samples may answer those more briefly this time; --fresh asks for every reply.",
             )
         changed = [*self.reworded, *self.rescored]
-        is_superseded = self.source.run.superseded_by or self.source.run in self.outdated
-        state = "is superseded" if is_superseded else "stays as it is"
+        state = "is superseded" if self.source.run in self.replaces else "stays as it is"
         return Notice(
             "new-run",
             f"{counted(len(changed), 'problem')} ({some_names(changed)}) had another text or gold in the run"
@@ -103,55 +111,47 @@ def matching_runs(runs: Iterable[Run], asked: Run) -> list[Run]:
 def find_reuse(
     ledger: Ledger, asked: Run, problems: Mapping[str, Problem], wanted: Wanted, *, for_app: bool
 ) -> Reuse | None:
-    """Of the runs whose settings are the same, or differ only in the cap, the one that holds most of what is
+    """The current run with the same settings or, failing that, one whose settings differ only in the cap.
+
+    Of several, it is the one that has most of the problems, and then the one that holds most of what is
     wanted. Among equals, one that can go on comes first, and then the newest.
     """
-    sweeps = _reusable_sweeps(ledger)
+    sweeps = list_runs(ledger, origin="sweep")[::-1]
 
     def reuse_of(run: Run) -> Reuse:
-        return compare_problems(StoredRun(ledger, run), problems, for_app=for_app)
+        reuse = compare_problems(StoredRun(ledger, run), problems, for_app=for_app)
+        return replace(reuse, below_tokens=lower_cap(run, asked), wanted=wanted)
 
-    def worth(reuse: Reuse) -> tuple[int, bool]:
+    def worth(reuse: Reuse) -> tuple[int, int, bool]:
         held = reuse.held(problems)
         n_held = sum(len(held[key].intersection(wanted[key])) for key in held.keys() & wanted.keys())
-        return n_held, reuse.continues
+        return len(reuse.kept_ids(problems)), n_held, reuse.continues
 
-    matching = matching_runs(sweeps, asked)
-    # A run that began with no copies, as --fresh makes one, takes none from an older run later.
-    fresh_id = max((run.id for run in matching if COPIED_FROM not in run.environment), default=0)
-    other_caps = _with_other_caps((run for run in sweeps if run.id > fresh_id), asked)
-    alike = [reuse_of(run) for run in matching]
-    found = [*alike, *(replace(reuse_of(run), below_tokens=cap) for run, cap in other_caps)]
+    alike = [reuse_of(run) for run in matching_runs(sweeps, asked)]
+    found = alike or [
+        reuse_of(run)
+        for run in sweeps
+        if OUTDATED_BY not in run.environment
+        and is_asked_for(run, asked.settings | cap_of(run), asked.benchmark)
+    ]
     if not found:
         return None
     best = max(found, key=worth) if len(found) > 1 else found[0]
-    current = current_run_ids(ledger)
-    if best.continues and best.source.run.id in current:
-        return best
-    version = best.source.problems if best.continues else problems
-    outdated = [one.source.run for one in alike if one.is_same_data_set(version)]
-    return replace(best, outdated=[run for run in outdated if run.id in current], comes_back=best.continues)
+    versions = [one for one in alike if one.is_same_data_set(problems)]
+    return replace(
+        best, replaces=[one.source.run for one in versions if not (one.continues and best.continues)]
+    )
 
 
-def _reusable_sweeps(ledger: Ledger) -> list[Run]:
-    """The current sweeps, newest first, and then those that only edits of their problems have superseded."""
-    sweeps, withdrawn = list_runs(ledger, origin="sweep")[::-1], withdrawals(ledger)
-    edited = [
-        run
-        for run in every_run(ledger, origin="sweep")
-        if run.environment.get(SUPERSEDED_BY_EDIT) and run.id not in withdrawn
-    ]
-    for successor in sweeps:  # The list grows, so that a chain of edits is followed back.
-        sweeps += [run for run in edited if run.superseded_by == successor.id and run not in sweeps]
-    return sweeps
+def cap_of(run: Run) -> dict[str, int | None]:
+    """The run's output cap as a setting. Empty if its method has none."""
+    return {_CAP: run.settings[_CAP]} if _CAP in run.settings else {}
 
 
-def _with_other_caps(sweeps: Iterable[Run], asked: Run) -> Iterator[tuple[Run, int]]:
-    """The runs whose settings differ only in the output cap, each with the lower of the two caps."""
-    for run in sweeps:
-        caps_differ = _CAP in run.settings and _CAP in asked.settings and _cap_of(run) != _cap_of(asked)
-        if caps_differ and is_asked_for(run, asked.settings | _cap_of(run), asked.benchmark):
-            yield run, min(filter(None, (run.settings[_CAP], asked.settings[_CAP])))
+def lower_cap(one: Run, other: Run) -> int | None:
+    """The lower of two runs' output caps, or None if they are the same."""
+    caps = {*cap_of(one).values(), *cap_of(other).values()}
+    return min(filter(None, caps)) if len(caps) > 1 else None
 
 
 def compare_problems(source: StoredRun, problems: Mapping[str, Problem], *, for_app: bool = False) -> Reuse:
@@ -169,10 +169,6 @@ def compare_problems(source: StoredRun, problems: Mapping[str, Problem], *, for_
     return Reuse(source, reworded, rescored)
 
 
-def _cap_of(run: Run) -> dict[str, int | None]:
-    return {_CAP: run.settings[_CAP]} if _CAP in run.settings else {}
-
-
 def _what_is_asked(problem: Problem) -> object:
     return problem.messages or problem.question, problem.tools, problem.tool_choice, problem.response_format
 
@@ -186,4 +182,5 @@ def _is_scored_differently(held: Problem, problem: Problem) -> bool:
 
 
 def _ended_below(attempt: Attempt, tokens: int) -> bool:
-    return not attempt.truncated and attempt.tokens is not None and attempt.tokens < tokens
+    has_ended = attempt.verdict.status != "refused" and not attempt.truncated
+    return has_ended and attempt.tokens is not None and attempt.tokens < tokens

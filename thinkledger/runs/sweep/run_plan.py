@@ -9,6 +9,7 @@ from thinkledger.ledger.connection import Ledger
 from thinkledger.ledger.run_store import every_run, list_runs, withdrawals, withdrawn_text
 from thinkledger.runs.methods.job import Ceiling, Job, Method, Reward
 from thinkledger.runs.methods.making import make_method
+from thinkledger.runs.sweep.borrowing import Borrowed, borrow
 from thinkledger.runs.sweep.reuse import Reuse, SampleKey, find_reuse, matching_runs
 from thinkledger.runs.sweep.settings import Sweep
 from thinkledger.schema.errors import ThinkledgerError
@@ -38,11 +39,14 @@ class RunPlan:
         self.reuse: Reuse | None = None
         self.replaces: list[Run] = []
         """The runs that this one supersedes when it is stored."""
+        self.borrowed = Borrowed()
+        """What related runs hold of the rest. It is copied when the run begins."""
         self.is_begun = False
         """Whether this sweep has written to the run."""
         self.n_added = 0
         self._ledger = ledger
         self._asked = asked
+        self._asks_whole_data_set = False
         self._wanted: dict[SampleKey, tuple[Budget, ...]] = {}
         self._lacking: dict[SampleKey, set[Budget]] = {}
         self._traced: set[SampleKey] = set()
@@ -57,6 +61,7 @@ class RunPlan:
         """Add a sweep's budgets, samples and problems to what is wanted. A plan may name a run repeatedly."""
         self.budgets = sorted({*self.budgets, *sweep.budgets}, key=budget_order)
         self.samples = max(self.samples, sweep.samples)
+        self._asks_whole_data_set |= sweep.limit is None
         known = [self.problems.setdefault(problem.id, problem) for problem in problems]
         if known != list(problems) or sweep.scoring.scorer_record != self.sweep.scoring.scorer_record:
             raise ThinkledgerError(
@@ -81,15 +86,33 @@ class RunPlan:
             kept = set(self.reuse.kept_ids(self.problems))
             self._traced = {key for key in traced_samples(self._ledger, source.id) if key[0] in kept}
             self.run = source if self.reuse.continues else self.reuse.new_run(self._asked)
-            self.replaces, held = [*self.reuse.outdated], self.reuse.held(self.problems)
+            self.replaces, held = [*self.reuse.replaces], self.reuse.held(self.problems)
         self._lacking = {key: set(budgets) - held.get(key, set()) for key, budgets in self._wanted.items()}
+        if self.reuse:
+            begun = held.keys() | self._traced
+            self.borrowed = borrow(self.reuse.source, self.run, self.problems, self._lacking, begun)
+            for attempt in self.borrowed.attempts:
+                self._lacking[attempt.problem_id, attempt.sample].remove(attempt.budget)
+
+    def problems_of_run(self) -> dict[str, Problem]:
+        """All the problems that the run will have.
+
+        A sweep of part of a data set says nothing of the rest, so a corrected run keeps those problems.
+        """
+        if self.reuse and self.reuse.continues:
+            return self.reuse.source.problems | self.problems
+        if self.reuse and self.reuse.source.run in self.replaces:
+            rest = self.reuse.problems_beside(self.problems)
+            if not self._asks_whole_data_set or len(rest) >= len(self.problems):
+                return self.problems | rest
+        return self.problems
 
     def start_afresh(self, *stale: Run) -> None:
         """Keep no stored reply, and supersede the runs that hold them. Their scorer stays."""
         self.replaces = [*stale, *matching_runs(list_runs(self._ledger, origin="sweep"), self._asked)]
         grading = self.sweep.grading or self.run.grading
         self.run = self._asked.replace(grading=grading, scorer=self.run.scorer)
-        self.reuse, self._traced = None, set()
+        self.reuse, self.borrowed, self._traced = None, Borrowed(), set()
         self._lacking = {key: set(budgets) for key, budgets in self._wanted.items()}
 
     def use(self, engine: Engine[Any, Any]) -> None:

@@ -16,14 +16,7 @@ from thinkledger.runs.sweep.run_plan import RunPlan
 from thinkledger.runs.sweep.study import ModelPlan, Study
 from thinkledger.schema.catalog_records import Model
 from thinkledger.schema.notices import Notice
-from thinkledger.schema.run_records import (
-    COPIED_FROM,
-    HIDES_THINKING,
-    SUPERSEDED_BY_EDIT,
-    UNRECORDED,
-    Attempt,
-    Run,
-)
+from thinkledger.schema.run_records import COPIED_FROM, HIDES_THINKING, UNRECORDED, Attempt, Run
 from thinkledger.schema.thinking import shows_thinking
 from thinkledger.schema.vocabulary import Budget, RunState, budget_order
 from thinkledger.schema.wording import some_names
@@ -44,7 +37,7 @@ def resume_run(study: Study, plan: RunPlan) -> None:
     changed = [
         new for old, new in both if new.id in edited or (old.level, old.group) != (new.level, new.group)
     ]
-    if plan.reuse.comes_back or not plan.reuse.continues:
+    if plan.replaces or plan.borrowed.attempts or not plan.reuse.continues:
         begin_run(study, plan)
     if changed and plan.reuse.continues:
         with study.ledger.transaction():
@@ -56,7 +49,7 @@ def begin_run(study: Study, plan: RunPlan) -> None:
     """Store a new run before it has any result of its own."""
     with study.ledger.transaction():
         run = _begin(study, plan)
-    plan.note_stored(run, (), (), 0)
+    plan.note_stored(run, plan.borrowed.traces, (), 0)
 
 
 def run_for(study: Study, model: ModelPlan, plan: RunPlan, attempts: Sequence[Attempt]) -> Run:
@@ -73,13 +66,11 @@ def _begin(study: Study, plan: RunPlan) -> Run:
         found = plan.find_reuse()
         run = found.source.run if found and found.continues else run
     if run.id:
-        if plan.reuse and plan.reuse.comes_back:
-            update_run(ledger, run.id, superseded_by=None)
         (run,) = every_run(ledger, id=run.id)
         write_run(ledger, run, problems.values())
     elif plan.reuse:
         # Copied verdicts and rewards are those of the source's scorer, until the scoring renews them.
-        source = plan.reuse.source
+        source, problems = plan.reuse.source, plan.problems_of_run()
         kept = {key: one for key, one in source.run.environment.items() if key in _COPIED}
         run = run.replace(environment=run.environment | kept | {COPIED_FROM: source.run.name})
         traces = source.traces(plan.reuse.kept_ids(problems))
@@ -88,9 +79,9 @@ def _begin(study: Study, plan: RunPlan) -> Run:
         scorer = study.scorers[plan]
         run = run.replace(scorer=scorer.record, environment=run.environment | scorer.reward_record)
         run = write_run(ledger, run, problems.values()).run
+    write_run(ledger, run, traces=plan.borrowed.traces, attempts=plan.borrowed.attempts)
     for replaced in plan.replaces:
         supersede(ledger, replaced.id, run.id)
-        _add_to_environment(ledger, replaced.id, {SUPERSEDED_BY_EDIT: plan.reuse is not None})
         lost_budgets = _budgets_of(ledger, replaced) - _budgets_of(ledger, run) - set(plan.budgets)
         if lost := sorted(lost_budgets, key=budget_order):
             message = (
