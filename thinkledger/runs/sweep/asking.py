@@ -1,7 +1,8 @@
 """From problems to attempts: make jobs of what a run lacks, and keep an engine busy with their requests.
 
 A job is one sample of one problem, at some budgets. The run's method does it as a task, which is a generator:
-it yields a request and is sent the completion, yields another task to fork, and yields its attempts.
+it yields a request and is sent the completion, yields another task to fork, and yields its traces and
+attempts. Their `run_id` is 0 until they are stored.
 """
 
 from collections import defaultdict, deque

@@ -22,7 +22,7 @@ from thinkledger.runs.sweep.asking import Asking, Results, jobs_of
 from thinkledger.runs.sweep.pace import Pace, most_tokens
 from thinkledger.runs.sweep.planning import plan_study
 from thinkledger.runs.sweep.run_plan import RunPlan
-from thinkledger.runs.sweep.run_states import close_runs, resume_run, run_for
+from thinkledger.runs.sweep.run_states import close_runs, ensure_run_stored, resume_run
 from thinkledger.runs.sweep.server_check import check_server, pick_attempts
 from thinkledger.runs.sweep.settings import Sweep
 from thinkledger.runs.sweep.study import ModelPlan, Study
@@ -114,7 +114,7 @@ def _take_step(study: Study, step: Step) -> bool:
     jobs = (
         (plan, job)
         for plan, problem, budgets in step.parts
-        if plan.begin(problem)
+        if plan.admits(problem)
         for job in jobs_of(plan, problem, budgets)
     )
     asking = Asking(engine, model.meter, jobs, pace)
@@ -145,7 +145,7 @@ def _store(study: Study, model: ModelPlan, results: Mapping[RunPlan, Results]) -
     with _ctrl_c_deferred():
         with ledger.transaction(patient=True):
             for plan, own in results.items():
-                run, spent = run_for(study, model, plan, own.attempts), own.spent
+                run, spent = ensure_run_stored(study, model, plan, own.attempts), own.spent
                 traces = own.traces if plan.sweep.share else ()
                 attempts = with_cut_thinking_marked(run, own.attempts)
                 written[plan] = write_run(ledger, run, traces=traces, attempts=attempts)

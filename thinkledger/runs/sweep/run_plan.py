@@ -203,7 +203,7 @@ class RunPlan:
         lacking = (self._lacking.get((problem.id, sample)) for sample in range(self.samples))
         return any(one and not one.isdisjoint(budgets) for one in lacking)
 
-    def begin(self, problem: Problem) -> bool:
+    def admits(self, problem: Problem) -> bool:
         """Whether to start on a problem. A run is given up once most of those begun were refused."""
         n_refused = len(self._refused)
         self._was_given_up |= n_refused >= _FEWEST_REFUSED and n_refused > len(self._begun) / 2

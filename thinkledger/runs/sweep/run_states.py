@@ -52,8 +52,11 @@ def begin_run(study: Study, plan: RunPlan) -> None:
     plan.note_stored(run, plan.borrowed.traces, (), 0)
 
 
-def run_for(study: Study, model: ModelPlan, plan: RunPlan, attempts: Sequence[Attempt]) -> Run:
-    """The stored run that is to take these new attempts. Call it in the transaction that stores them."""
+def ensure_run_stored(study: Study, model: ModelPlan, plan: RunPlan, attempts: Sequence[Attempt]) -> Run:
+    """The run that is to take these new attempts. The first call stores it, with its problems and golds.
+
+    Call it in the transaction that stores the attempts.
+    """
     run = plan.run if plan.is_begun else _begin(study, plan)
     return _with_service_facts(study.ledger, run, model, attempts)
 
