@@ -33,6 +33,12 @@ def ingest(cli, tmp_path):
         ("prompt_tokens,output_tokens,thinking_tokens,total_tokens", "50,220,100,370", 320, False),
         ("prompt_tokens,output_tokens,thinking_tokens,total_tokens", "50,220,100,270", 220, False),
         ("prompt_tokens,output_tokens,thinking_tokens,total_tokens", "50,220,100,9370", 320, True),
+        (
+            "promptTokenCount,candidatesTokenCount,thoughtsTokenCount,totalTokenCount",
+            "100,,200,1300",
+            200,
+            False,
+        ),
         ("candidatesTokenCount,thoughtsTokenCount", "500,300", 800, False),
         ("input_tokens,output_tokens,cache_read_input_tokens,total_tokens", "900,200,800,1100", 200, True),
         ("prompt_tokens,total_tokens", "50,270", 220, False),
@@ -67,7 +73,7 @@ def test_a_file_counts_the_same_whatever_is_ingested_with_it(cli, tmp_path, orde
     cli("ingest", tmp_path / "low.csv", "--set", "run=joined")
     both = cli.json("ingest", *(tmp_path / f"{budget}.csv" for budget in order), "--set", "run=joined")
     (warning,) = [one["message"] for one in both["warnings"] if one["code"] == "ambiguous-value"]
-    assert "high.csv counts the thinking tokens apart. Nothing in low.csv" in warning
+    assert "counts the thinking tokens apart. Nothing in low.csv" in warning
     assert sorted(row["tokens"] for row in cli.json("attempts")["rows"]) == [200, 3200]
 
 

@@ -95,9 +95,9 @@ class TokenColumns:
             for part in sorted(among._unproven & apart._parts_apart - among._parts_apart):
                 yield Notice(
                     "ambiguous-value",
-                    f"{apart._table_name} counts the {part} tokens apart. Nothing in {among._table_name}"
-                    " shows that, so there they were taken to be included. If the two count alike, withdraw"
-                    " its runs, give it a column total_tokens and ingest it anew.",
+                    f"Another file of this model counts the {part} tokens apart. Nothing in"
+                    f" {among._table_name} shows that, so there they were taken to be included. If the two"
+                    " count alike, withdraw its runs, give it a column total_tokens and ingest it anew.",
                 )
 
     @property
@@ -106,10 +106,10 @@ class TokenColumns:
         return {part for part in is_apart if is_apart[part]}
 
     def _whole(self, given: TokenCounts, total: int | None) -> TokenCounts:
-        if self._is_geminis and total and given.prompt_tokens is not None and given.output_tokens is not None:
+        generated = (given.output_tokens or 0) + (given.thinking_tokens or 0)
+        if self._is_geminis and total and generated and given.prompt_tokens is not None:
             # The rest of Gemini's total is what its tools gave the model to read.
-            read = total - given.output_tokens - (given.thinking_tokens or 0)
-            given = given._replace(prompt_tokens=max(given.prompt_tokens, read))
+            given = given._replace(prompt_tokens=max(given.prompt_tokens, total - generated))
         if self._ignores_total and given.output_tokens is not None:
             return given
         whole = whole_counts(
