@@ -30,7 +30,7 @@ HIDES_THINKING = "hides_thinking"
 UNRECORDED = "unrecorded"
 """A key of `Run.environment`: the settings that a migrated run's identity leaves out. Any value matches."""
 COPIED_FROM = "copied_from"
-"""A key of `Run.environment`: the name of the run whose replies this one began with."""
+"""A key of `Run.environment`: it began with copies. The value marks the first run in that line of copies."""
 EXTERNAL_GRADER = "external"
 """The grader version of a verdict that another tool gave. Regrading leaves it alone."""
 

@@ -1,11 +1,12 @@
 """Which replies are kept, and which run stands, after problems are edited or the output cap changes."""
 
 import json
+import random
 
 import pytest
 
 from tests.runs.scripted import write_problems
-from tests.runs.sweep.test_chat import reply, service  # noqa: F401
+from tests.runs.sweep.test_chat import codes, reply, service  # noqa: F401
 
 
 @pytest.fixture
@@ -54,13 +55,29 @@ def test_a_pilot_after_a_correction_supersedes_the_run_and_keeps_its_other_probl
     assert id_and_new(hosted, "--budgets low,high") == (2, 0)
 
 
-@pytest.mark.parametrize(("n_kept", "n_problems"), [(10, 10), (4, 12)])
-def test_a_corrected_file_drops_problems_unless_it_is_a_small_part(hosted, n_kept, n_problems):
+def test_a_pilot_corrects_the_golds_past_its_limit_too(hosted):
+    hosted.sweep("--budgets low")
+    edit(hosted, range(6, 12), answer="12")
+    assert (id_and_new(hosted, "--budgets low --limit 4"), chosen(hosted)) == ((2, 0), (50, 12))
+
+
+def test_a_pilot_after_a_correction_does_not_finish_an_interrupted_run(hosted):
+    hosted.price()
+    hosted.sweep("--budgets low --output-cap 60 --max-usd 0.003")
+    edit(hosted, [0], answer="12")
+    hosted.sweep("--budgets low --output-cap 60 --limit 2")
+    assert "unfinished-run" in codes(hosted.cli.json("recommend"))
+    hosted.sweep("--budgets low --output-cap 60")
+    assert "unfinished-run" not in codes(hosted.cli.json("recommend"))
+
+
+@pytest.mark.parametrize(("n_kept", "expected"), [(10, [2, None]), (4, [None, None])])
+def test_a_corrected_file_supersedes_the_run_unless_it_is_a_small_part(hosted, n_kept, expected):
     hosted.sweep("--budgets low")
     edit(hosted, [0], answer="12")
     keep_rows(hosted, n_kept)
-    hosted.sweep("--budgets low")
-    assert chosen(hosted) == (pytest.approx(100 - 100 / n_problems), n_problems)
+    (run,) = hosted.sweep("--budgets low")["runs"]
+    assert (run["attempts"], run["new_attempts"], successors(hosted)) == (n_kept, 0, expected)
 
 
 def test_a_problem_that_moved_to_another_id_is_not_kept_twice(hosted):
@@ -69,6 +86,7 @@ def test_a_problem_that_moved_to_another_id_is_not_kept_twice(hosted):
     hosted.sweep("--budgets low")
     hosted.dataset.write_text("\n".join(map(json.dumps, rows[:7] + rows[8:])))
     hosted.sweep("--budgets low --limit 8")
+    assert id_and_new(hosted, "--budgets low") == (2, 3)
     assert chosen(hosted) == (100, 11)
 
 
@@ -162,6 +180,50 @@ def test_a_new_cap_passes_over_a_run_whose_server_has_changed(hosted):
     assert id_and_new(hosted, "--budgets low --output-cap 8000") == (4, 3)
 
 
+@pytest.mark.parametrize(
+    ("earlier", "cap"), [(["4000"], 100), (["100"], 4000), (["100 --limit 10", "4000"], 100)]
+)
+def test_a_service_that_samples_is_not_asked_again_for_its_long_replies_alone(hosted, earlier, cap):
+    """Half of all replies are long and wrong. Asking twice for those would give 75%."""
+    write_problems(hosted.dataset, [1] * 300, gold=lambda _: 11)
+    draws = random.Random(0)
+
+    def answer(body):
+        if draws.random() < 0.5:
+            return reply()
+        is_cut = body["max_tokens"] < 500
+        return reply("So", output=min(500, body["max_tokens"]), finish="length" if is_cut else "stop")
+
+    hosted.answer = answer
+    for flags in earlier:
+        hosted.sweep(f"--budgets low --output-cap {flags} --batch-size 1")
+    (run,) = hosted.sweep(f"--budgets low --output-cap {cap} --batch-size 1")["runs"]
+    assert run["curve"][0]["score"] == pytest.approx(50, abs=9)
+
+
+def test_a_service_that_samples_keeps_its_replies_if_no_cap_touched_them(hosted):
+    draws = random.Random(0)
+    hosted.answer = lambda body: reply(output=draws.randrange(50, 53))
+    hosted.sweep("--budgets low --output-cap 1000")
+    assert id_and_new(hosted, "--budgets low --output-cap 2000") == (2, 0)
+
+
+def test_replies_that_were_measured_afresh_are_not_lent_to_another_cap(hosted):
+    hosted.sweep("--budgets low --output-cap 2000 --limit 2")
+    hosted.sweep("--budgets low --output-cap 4000")
+    hosted.sweep("--budgets low --output-cap 4000 --fresh")
+    assert id_and_new(hosted, "--budgets low --output-cap 2000") == (1, 10)
+
+
+def test_a_borrowed_reply_is_scored_by_the_run_that_takes_it(hosted):
+    hosted.sweep("--budgets low,high --output-cap 4000")
+    edit(hosted, range(12), language="en")
+    hosted.sweep("--budgets low --output-cap 8000 --limit 4")
+    hosted.cli("regrade", "--run", 2, "--scorer", "exact")
+    (run,) = hosted.sweep("--budgets low,high --output-cap 8000")["runs"]
+    assert (run["new_attempts"], [point["score"] for point in run["curve"]]) == (0, [0, 0])
+
+
 def test_a_fresh_run_goes_on_without_the_replies_of_an_older_cap(hosted):
     hosted.sweep("--budgets low --output-cap 4000")
     hosted.sweep("--budgets low --output-cap 2000 --limit 2 --fresh")
@@ -177,6 +239,6 @@ def test_recommend_names_a_run_that_a_correction_has_not_reached(hosted):
     edit(hosted, range(3), answer="12")
     hosted.sweep("--budgets low")
     (message,) = disputes()
-    assert ("3 problems" in message, "other/" in message, "hosted/" in message) == (True, True, False)
+    assert all(words in message for words in ("3 problems", "other/", "hosted/"))
     assert id_and_new(hosted, "--budgets low --model other") == (3, 0)
     assert (disputes(), chosen(hosted)) == ([], (75, 12))

@@ -110,9 +110,9 @@ def _other_golds(measurements: Sequence[Measurement]) -> Iterator[Notice]:
     others = [one.attempts.run.name for one in runs.values() if np.isin(one.columns, elsewhere).any()]
     yield Notice(
         "different-problems",
-        f"The runs disagree on the golds of {counted(len(disputed), 'problem')}, and each is scored by its"
-        f" own. If you have corrected them, sweep or ingest these runs again: {some_names(others)}. A sweep"
-        " reuses its replies.",
+        f"{some_names(others)} and {newest.attempts.run.name} disagree on the golds of"
+        f" {counted(len(disputed), 'problem')}, and each is scored by its own. If you have corrected them,"
+        " sweep or ingest again whichever has the old golds. A sweep reuses its replies.",
     )
 
 

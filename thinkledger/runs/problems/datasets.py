@@ -37,6 +37,8 @@ class Dataset:
     """The golds of all its problems, including those past the limit. They serve as a classifier's labels."""
     notes: tuple[str, ...] = ()
     """Notes on how the file was read."""
+    whole: tuple[Problem, ...] = ()
+    """All its problems at the level, including those past the limit."""
 
 
 def named_or_rows(source: RowSource) -> str | tuple[dict[str, Any], ...]:
@@ -107,6 +109,7 @@ def load_dataset(
         problems = [one for one in problems if one.level and _level_key(one.level) in levels]
         # A score on some levels must never be set beside scores on the whole benchmark.
         benchmark = f"{benchmark} level {','.join(levels)}"
+    whole = tuple(problems)
     groups = [problem.group for problem in problems if problem.reference and problem.group]
     if limit and len(set(groups)) < len(groups):
         problems = drawn_across_groups(problems, limit)
@@ -114,7 +117,7 @@ def load_dataset(
     if notice := constant_answer_notice(benchmark, (problem.gold for problem in chosen)):
         notices.append(notice)
     notes, warnings = notes_and_warnings(notices)
-    return Dataset(benchmark, chosen, tuple(warnings), golds, tuple(notes))
+    return Dataset(benchmark, chosen, tuple(warnings), golds, tuple(notes), whole)
 
 
 def _levels(level: str | int | Sequence[str | int] | None) -> list[str]:

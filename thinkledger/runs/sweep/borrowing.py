@@ -4,12 +4,12 @@ Runs are related if one began with copies from the other, or both from a third. 
 edited or the output cap changes. A run that began afresh is related to none before it.
 """
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from thinkledger.ledger.run_store import every_run, withdrawals
 from thinkledger.ledger.stored_run import StoredRun
-from thinkledger.runs.sweep.reuse import SampleKey, Wanted, cap_of, compare_problems, lower_cap
+from thinkledger.runs.sweep.reuse import Reuse, SampleKey, Wanted, cap_of, compare_problems, lower_cap
 from thinkledger.schema.method_table import METHODS
 from thinkledger.schema.run_records import (
     COPIED_FROM,
@@ -28,29 +28,43 @@ class Borrowed:
     traces: list[Trace] = field(default_factory=list)
 
 
-def borrow(
-    source: StoredRun,
-    run: Run,
-    problems: Mapping[str, Problem],
-    lacking: Wanted,
-    begun: Collection[SampleKey],
-) -> Borrowed:
-    """What the relatives of `source` hold of the attempts that `run` is `lacking`.
+def origin_of(run: Run) -> str:
+    """A mark that related runs share. It is no name, since a merge may change names."""
+    return str(run.environment.get(COPIED_FROM, f"{run.identity} {run.created_at}"))
 
-    `begun` are the samples of which `run` holds something. The cuts of one trace, or the revisions of one
-    answer, belong together, so they are borrowed only for other samples, and all from one relative.
+
+def lenders_to(
+    run: Run, source: StoredRun, problems: Mapping[str, Problem], lacking: Wanted, for_app: bool
+) -> Iterator[Reuse]:
+    """What `run`, which is `source` or begins with copies from it, could reuse of each relative."""
+    for relative in _relatives(source):
+        reuse = compare_problems(relative, problems, for_app=for_app)
+        is_scored_alike = (relative.run.grading, relative.run.scorer) == (run.grading, run.scorer)
+        # A scorer may read any column.
+        rescored = {
+            one
+            for one in reuse.kept_ids(problems)
+            if one in reuse.rescored
+            or not is_scored_alike
+            or relative.problems[one].columns != problems[one].columns
+        }
+        yield replace(reuse, rescored=rescored, below_tokens=lower_cap(relative.run, run), wanted=lacking)
+
+
+def borrow(lenders: Iterable[Reuse], lacking: Wanted, begun: Collection[SampleKey]) -> Borrowed:
+    """What the lenders hold of the attempts that a run is `lacking`.
+
+    `begun` are the samples of which the run holds something. The cuts of one trace, or the revisions of one
+    answer, belong together, so they are borrowed only for other samples, and all from one lender.
     """
     borrowed, begun = Borrowed(), set(begun)
-    lacking = {key: set(budgets) for key, budgets in lacking.items() if budgets}
-    is_chain = METHODS[run.settings["method"]].is_chain
-    for relative in _relatives(source) if lacking else ():
-        # With `for_app`, a changed column counts as well, since a scorer may have read it.
-        reuse = compare_problems(relative, problems, for_app=True)
-        reuse = replace(reuse, below_tokens=lower_cap(relative.run, run), wanted=lacking)
-        problem_ids = {problem_id for (problem_id, _), budgets in lacking.items() if budgets}
-        traces = {(one.problem_id, one.sample): one for one in relative.traces(reuse.kept_ids(problem_ids))}
+    lacking = {key: set(budgets) for key, budgets in lacking.items()}
+    for lender in lenders:
+        is_chain = METHODS[lender.source.run.settings["method"]].is_chain
+        problem_ids = sorted({problem_id for (problem_id, _), budgets in lacking.items() if budgets})
+        traces = {(one.problem_id, one.sample): one for one in lender.source.traces(problem_ids)}
         taken: set[SampleKey] = set()
-        for attempt in reuse.copies(sorted(problem_ids)):
+        for attempt in lender.copies(problem_ids):
             key = attempt.problem_id, attempt.sample
             would_mix = key in begun and (is_chain or key in traces)
             if attempt.budget in lacking.get(key, ()) and not would_mix:
@@ -63,19 +77,23 @@ def borrow(
 
 
 def _relatives(source: StoredRun) -> Iterator[StoredRun]:
-    """The related runs whose replies still count, and are read and scored like the source's. Newest first."""
+    """The related runs whose replies still count, newest first.
+
+    Once one of them has been measured afresh, as after a change of the server, no older one counts.
+    """
     runs, withdrawn = every_run(source.ledger, origin="sweep"), withdrawals(source.ledger)
-    first_of: dict[str, str] = {}
-    for run in runs:
-        first_of[run.name] = first_of.get(run.environment.get(COPIED_FROM, ""), run.name)
-    for run in reversed(runs):
-        is_related = run.id != source.run.id and first_of[run.name] == first_of[source.run.name]
-        counts = run.id not in withdrawn and OUTDATED_BY not in run.environment
-        if is_related and counts and _conditions(run) == _conditions(source.run):
+    related = [run for run in runs if origin_of(run) == origin_of(source.run)]
+    successor_ids = {run.superseded_by for run in related}
+    afresh_id = max(
+        (run.id for run in runs if run.id in successor_ids and COPIED_FROM not in run.environment), default=0
+    )
+    for run in reversed(related):
+        counts = run.id >= afresh_id and run.id not in withdrawn and OUTDATED_BY not in run.environment
+        if counts and run.id != source.run.id and _conditions(run) == _conditions(source.run):
             yield StoredRun(source.ledger, run)
 
 
 def _conditions(run: Run) -> object:
-    """All that a stored attempt and its verdict depend on, besides its problem and the output cap."""
+    """All that a stored reply and its reward depend on, besides its problem and the output cap."""
     settings = {name: value for name, value in run.settings.items() if name not in cap_of(run)}
-    return settings, run.grading, run.scorer, run.environment.get("reward"), HIDES_THINKING in run.environment
+    return settings, run.environment.get("reward"), HIDES_THINKING in run.environment

@@ -260,7 +260,7 @@ def _name_runs(study: Study, model: ModelPlan, fresh: bool) -> None:
             environment = {**engine.info.environment, **run.environment}
             whole = run.replace(identity=identity, settings=settings, environment=environment)
             plans[identity] = RunPlan(study.ledger, sweep, whole, _step_reward(study, sweep))
-        plans[identity].ask_for(sweep, dataset.problems)
+        plans[identity].ask_for(sweep, dataset.problems, dataset.whole)
     model.runs += plans.values()
 
 

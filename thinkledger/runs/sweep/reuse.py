@@ -19,6 +19,7 @@ SampleKey = tuple[str, int]
 Wanted = Mapping[SampleKey, Collection[Budget]]
 
 _CAP = "output_cap"
+_NEGLIGIBLE_SHARE = 0.01
 
 
 @dataclass(frozen=True)
@@ -55,17 +56,27 @@ class Reuse:
         return held
 
     def is_same_data_set(self, problems: Collection[str]) -> bool:
-        """Whether most of the problems that both runs have are asked in the same words."""
-        return len(self.kept_ids(problems)) > len(self.reworded)
+        """Whether most of the stored run's problems are among these, in the same words."""
+        return len(self.kept_ids(problems)) > len(self.source.problems) / 2
 
-    def problems_beside(self, problems: Mapping[str, Problem]) -> dict[str, Problem]:
-        """The stored problems that are not among `problems`, under the same id or under another."""
-        asked = {repr(_what_is_asked(problem)) for problem in problems.values()}
-        return {
-            problem_id: problem
-            for problem_id, problem in self.source.problems.items()
-            if problem_id not in problems and repr(_what_is_asked(problem)) not in asked
-        }
+    def is_selective(self) -> bool:
+        """Whether so many replies reached the lower cap that asking again for just those could bias a score.
+
+        A service that samples answers some of them briefly the second time, while no kept reply grows longer.
+        """
+        if not self.below_tokens:
+            return False
+        stored = self.source.attempts_of(self.kept_ids({problem_id for problem_id, _ in self.wanted}))
+        answered = [one for one in stored if self._is_wanted(one) and one.verdict.status != "refused"]
+        n_long = sum(not _ended_below(one, self.below_tokens) for one in answered)
+        return n_long > _NEGLIGIBLE_SHARE * len(answered)
+
+    def without_bias(self) -> "Reuse":
+        """The reuse that is sound at a service which does not repeat its replies."""
+        return replace(self, wanted={}) if self.is_selective() else self
+
+    def _is_wanted(self, attempt: Attempt) -> bool:
+        return attempt.budget in self.wanted.get((attempt.problem_id, attempt.sample), ())
 
     def new_run(self, asked: Run) -> Run:
         """The run that begins with the copies. It asks in their words, which may be older than today's."""
@@ -79,8 +90,9 @@ class Reuse:
 
     def copies(self, problems: Collection[str]) -> Iterator[Attempt]:
         for attempt in self.source.attempts_of(self.kept_ids(problems)):
-            is_wanted = attempt.budget in self.wanted.get((attempt.problem_id, attempt.sample), ())
-            if self.below_tokens and not (is_wanted and _ended_below(attempt, self.below_tokens)):
+            if self.below_tokens and not (
+                self._is_wanted(attempt) and _ended_below(attempt, self.below_tokens)
+            ):
                 continue
             verdict = attempt.verdict
             is_stale = attempt.problem_id in self.rescored and is_ours(verdict.status, verdict.grader_version)
@@ -92,8 +104,8 @@ class Reuse:
             return Notice(
                 "new-run",
                 f"The run {name} has another --output-cap, so this is a new run. It reuses the replies that"
-                f" ended below {self.below_tokens:,} tokens, and asks for the others again. A service that"
-                " samples may answer those more briefly this time; --fresh asks for every reply.",
+                f" ended below {self.below_tokens:,} tokens, and asks for the others again. If the service"
+                " turns out not to repeat its replies, all may have to be asked for again.",
             )
         changed = [*self.reworded, *self.rescored]
         state = "is superseded" if self.source.run in self.replaces else "stays as it is"
@@ -113,8 +125,9 @@ def find_reuse(
 ) -> Reuse | None:
     """The current run with the same settings or, failing that, one whose settings differ only in the cap.
 
-    Of several, it is the one that has most of the problems, and then the one that holds most of what is
-    wanted. Among equals, one that can go on comes first, and then the newest.
+    `problems` are all those of the data set, so that a correction past `--limit` is seen too. Of several
+    runs, it is the one that has most of them, and then the one that holds most of what is wanted. Among
+    equals, one that can go on comes first, and then the newest.
     """
     sweeps = list_runs(ledger, origin="sweep")[::-1]
 

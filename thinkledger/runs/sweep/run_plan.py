@@ -9,7 +9,7 @@ from thinkledger.ledger.connection import Ledger
 from thinkledger.ledger.run_store import every_run, list_runs, withdrawals, withdrawn_text
 from thinkledger.runs.methods.job import Ceiling, Job, Method, Reward
 from thinkledger.runs.methods.making import make_method
-from thinkledger.runs.sweep.borrowing import Borrowed, borrow
+from thinkledger.runs.sweep.borrowing import Borrowed, borrow, lenders_to
 from thinkledger.runs.sweep.reuse import Reuse, SampleKey, find_reuse, matching_runs
 from thinkledger.runs.sweep.settings import Sweep
 from thinkledger.schema.errors import ThinkledgerError
@@ -46,7 +46,7 @@ class RunPlan:
         self.n_added = 0
         self._ledger = ledger
         self._asked = asked
-        self._asks_whole_data_set = False
+        self._data_set: dict[str, Problem] = {}
         self._wanted: dict[SampleKey, tuple[Budget, ...]] = {}
         self._lacking: dict[SampleKey, set[Budget]] = {}
         self._traced: set[SampleKey] = set()
@@ -57,17 +57,20 @@ class RunPlan:
         self.too_long: dict[str, str] = {}
         """By problem id, why its prompt does not fit the context. It is refused without a request."""
 
-    def ask_for(self, sweep: Sweep, problems: Sequence[Problem]) -> None:
-        """Add a sweep's budgets, samples and problems to what is wanted. A plan may name a run repeatedly."""
+    def ask_for(self, sweep: Sweep, problems: Sequence[Problem], data_set: Sequence[Problem] = ()) -> None:
+        """Add a sweep's budgets, samples and problems to what is wanted. A plan may name a run repeatedly.
+
+        `data_set` also has the problems past the sweep's limit.
+        """
         self.budgets = sorted({*self.budgets, *sweep.budgets}, key=budget_order)
         self.samples = max(self.samples, sweep.samples)
-        self._asks_whole_data_set |= sweep.limit is None
         known = [self.problems.setdefault(problem.id, problem) for problem in problems]
         if known != list(problems) or sweep.scoring.scorer_record != self.sweep.scoring.scorer_record:
             raise ThinkledgerError(
                 f"The run {self.run.name} is asked for twice, with different problems or scorers. Give each"
                 " data set a name of its own, and use `thinkledger regrade` to try another scorer."
             )
+        self._data_set |= {problem.id: problem for problem in data_set} | self.problems
         for problem in problems:
             for key in ((problem.id, sample) for sample in range(sweep.samples)):
                 earlier = self._wanted.get(key)
@@ -75,37 +78,54 @@ class RunPlan:
 
     def find_reuse(self) -> Reuse | None:
         return find_reuse(
-            self._ledger, self._asked, self.problems, self._wanted, for_app=self.sweep.app.is_given
+            self._ledger, self._asked, self._data_set, self._wanted, for_app=self.sweep.app.is_given
         )
 
     def read_ledger(self) -> None:
         self.reuse = self.find_reuse()
-        held: dict[SampleKey, set[Budget]] = {}
         if self.reuse:
             source = self.reuse.source.run
             kept = set(self.reuse.kept_ids(self.problems))
             self._traced = {key for key in traced_samples(self._ledger, source.id) if key[0] in kept}
             self.run = source if self.reuse.continues else self.reuse.new_run(self._asked)
-            self.replaces, held = [*self.reuse.replaces], self.reuse.held(self.problems)
+            self.replaces = [*self.reuse.replaces]
+        self._find_lacking(service_repeats=True)
+
+    def reuse_without_bias(self) -> None:
+        """The service samples, so give up the replies that were kept only because they are short."""
+        if self.reuse and (self.reuse.below_tokens or self.borrowed.attempts):
+            self.reuse = self.reuse.without_bias()
+            self._find_lacking(service_repeats=False)
+
+    def _find_lacking(self, *, service_repeats: bool) -> None:
+        held = self.reuse.held(self.problems) if self.reuse else {}
         self._lacking = {key: set(budgets) - held.get(key, set()) for key, budgets in self._wanted.items()}
-        if self.reuse:
-            begun = held.keys() | self._traced
-            self.borrowed = borrow(self.reuse.source, self.run, self.problems, self._lacking, begun)
-            for attempt in self.borrowed.attempts:
-                self._lacking[attempt.problem_id, attempt.sample].remove(attempt.budget)
+        if not (self.reuse and self.n_lacking):
+            return
+        lenders = lenders_to(
+            self.run, self.reuse.source, self.problems, self._lacking, self.sweep.app.is_given
+        )
+        if not service_repeats:
+            lenders = (lender.without_bias() for lender in lenders)
+        self.borrowed = borrow(lenders, self._lacking, begun=held.keys() | self._traced)
+        for attempt in self.borrowed.attempts:
+            self._lacking[attempt.problem_id, attempt.sample].remove(attempt.budget)
 
     def problems_of_run(self) -> dict[str, Problem]:
-        """All the problems that the run will have.
-
-        A sweep of part of a data set says nothing of the rest, so a corrected run keeps those problems.
-        """
+        """All the problems that the run will have. A corrected run keeps those past `--limit`."""
         if self.reuse and self.reuse.continues:
             return self.reuse.source.problems | self.problems
         if self.reuse and self.reuse.source.run in self.replaces:
-            rest = self.reuse.problems_beside(self.problems)
-            if not self._asks_whole_data_set or len(rest) >= len(self.problems):
-                return self.problems | rest
+            stored = self.reuse.source.problems
+            return self.problems | {one: self._data_set[one] for one in stored if one in self._data_set}
         return self.problems
+
+    @property
+    def inherits_gaps(self) -> bool:
+        """Whether it corrects an unfinished run, and leaves some of that run's problems as they were."""
+        if self.reuse is None or self.reuse.continues or self.reuse.source.run.state == "finished":
+            return False
+        return len(self.problems_of_run()) > len(self.problems)
 
     def start_afresh(self, *stale: Run) -> None:
         """Keep no stored reply, and supersede the runs that hold them. Their scorer stays."""

@@ -12,6 +12,7 @@ from thinkledger.ledger.connection import Ledger
 from thinkledger.ledger.problem_store import update_problems
 from thinkledger.ledger.run_store import every_run, supersede, update_run
 from thinkledger.ledger.run_writer import mark_cut_while_thinking, write_run
+from thinkledger.runs.sweep.borrowing import origin_of
 from thinkledger.runs.sweep.run_plan import RunPlan
 from thinkledger.runs.sweep.study import ModelPlan, Study
 from thinkledger.schema.catalog_records import Model
@@ -75,7 +76,7 @@ def _begin(study: Study, plan: RunPlan) -> Run:
         # Copied verdicts and rewards are those of the source's scorer, until the scoring renews them.
         source, problems = plan.reuse.source, plan.problems_of_run()
         kept = {key: one for key, one in source.run.environment.items() if key in _COPIED}
-        run = run.replace(environment=run.environment | kept | {COPIED_FROM: source.run.name})
+        run = run.replace(environment=run.environment | kept | {COPIED_FROM: origin_of(source.run)})
         traces = source.traces(plan.reuse.kept_ids(problems))
         run = write_run(ledger, run, problems.values(), traces, plan.reuse.copies(problems)).run
     else:
@@ -141,6 +142,8 @@ def close_runs(study: Study, unfinished: RunState) -> None:
 def _close_run(ledger: Ledger, plan: RunPlan, unfinished: RunState) -> None:
     (run,) = every_run(ledger, id=plan.run.id)
     state: RunState = "failed" if plan.is_mostly_refused else unfinished if plan.n_lacking else "finished"
+    if state == "finished" and plan.inherits_gaps:
+        state = "interrupted"
     # A sweep may have been killed after it stored its last attempt, and before it could say so.
     was_killed = run.state == "running" and count_attempts(ledger, run.id) == run.planned_attempts
     if plan.is_begun or was_killed:

@@ -54,7 +54,10 @@ class Observed(NamedTuple):
 
 def check_server(study: Study, model: ModelPlan, plan: RunPlan) -> None:
     """If the server no longer answers as it did, the plan starts a new run that supersedes the stored one."""
-    if not (model.kind.remote and plan.reuse and (stored := pick_attempts(study, model, plan))):
+    if not (model.kind.remote and plan.reuse):
+        return
+    if not (stored := pick_attempts(study, model, plan)):
+        _reuse_without_bias(study, plan)
         return
     source = plan.reuse.source.run
     try:
@@ -74,6 +77,10 @@ def check_server(study: Study, model: ModelPlan, plan: RunPlan) -> None:
     )
     if change is None:
         mark_checked(study.ledger, source.id)
+        has_same_lengths = [one.tokens for one in before] == [one.tokens for one in now]
+        # Replies that were cut off have the same length at any service.
+        if not has_same_lengths or all(one.truncated for one in again):
+            _reuse_without_bias(study, plan)
         return
     plan.start_afresh(source)
     plan.use(study.engine_of(model))
@@ -91,6 +98,17 @@ def check_server(study: Study, model: ModelPlan, plan: RunPlan) -> None:
             " repeat their sweeps, which checks them too."
         )
     study.notices.append(Notice("model-changed", message))
+
+
+def _reuse_without_bias(study: Study, plan: RunPlan) -> None:
+    n_lacking = plan.n_lacking
+    plan.reuse_without_bias()
+    if n_more := plan.n_lacking - n_lacking:
+        message = (
+            f"{plan.run.name}: the service was not seen to repeat its replies, so keeping only the short"
+            f" ones from another --output-cap would bias the scores. {n_more:,} more are asked for."
+        )
+        study.notices.append(Notice("new-run", message))
 
 
 def _others_on_the_server(study: Study, model: ModelPlan, changed: Run) -> list[Run]:
