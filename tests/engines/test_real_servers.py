@@ -16,6 +16,7 @@ import httpx2
 import openai
 import pytest
 import vl_convert
+from huggingface_hub import hf_hub_download
 from openai.lib.streaming.chat import ChatCompletionStreamState
 
 from tests.engines.driving import SMOL, ask, complete_all, generated
@@ -66,7 +67,9 @@ def is_healthy(url):
 def server_command(name):
     if name == "vllm":
         flags = "--dtype float32 --enforce-eager --max-model-len 1024 --block-size 32 --max-num-seqs 8"
-        return ["vllm", "serve", SMOL, *flags.split(), "--enable-prompt-tokens-details"]
+        # The commit that transformers loads. A mirror of the hub may name another one to vLLM.
+        commit = Path(hf_hub_download(SMOL, "config.json")).parent.name
+        return ["vllm", "serve", SMOL, "--revision", commit, *flags.split(), "--enable-prompt-tokens-details"]
     # Its cache is 16-bit unless told otherwise, which is enough to change a token.
     flags = "--ctx-size 2048 --parallel 2 --threads 1 --cache-type-k f32 --cache-type-v f32 --flash-attn off"
     return ["llama-server", "--model", os.environ["THINKLEDGER_TEST_GGUF"], *flags.split()]
