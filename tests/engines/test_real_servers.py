@@ -64,12 +64,16 @@ def is_healthy(url):
     return False
 
 
+def vllm_command(model):
+    flags = "--dtype float32 --enforce-eager --max-model-len 1024 --block-size 32 --max-num-seqs 8"
+    # The commit that transformers loads. A mirror of the hub may name another one to vLLM.
+    commit = Path(hf_hub_download(model, "config.json")).parent.name
+    return ["vllm", "serve", model, "--revision", commit, *flags.split(), "--enable-prompt-tokens-details"]
+
+
 def server_command(name):
     if name == "vllm":
-        flags = "--dtype float32 --enforce-eager --max-model-len 1024 --block-size 32 --max-num-seqs 8"
-        # The commit that transformers loads. A mirror of the hub may name another one to vLLM.
-        commit = Path(hf_hub_download(SMOL, "config.json")).parent.name
-        return ["vllm", "serve", SMOL, "--revision", commit, *flags.split(), "--enable-prompt-tokens-details"]
+        return vllm_command(SMOL)
     # Its cache is 16-bit unless told otherwise, which is enough to change a token.
     flags = "--ctx-size 2048 --parallel 2 --threads 1 --cache-type-k f32 --cache-type-v f32 --flash-attn off"
     return ["llama-server", "--model", os.environ["THINKLEDGER_TEST_GGUF"], *flags.split()]
@@ -242,7 +246,7 @@ def gguf(name):
 )
 def tool_server(request, tmp_path_factory):
     if request.param == "vllm":
-        command = [TOOL_MODEL if word == SMOL else word for word in server_command("vllm")]
+        command = vllm_command(TOOL_MODEL)
         command += ["--enable-auto-tool-choice", "--tool-call-parser", "hermes"]
     else:
         command = ["llama-server", "--model", gguf("tools"), "--ctx-size", "1024", "--parallel", "1"]
