@@ -7,6 +7,7 @@ edited or the output cap changes. A run that began afresh is related to none bef
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
+from thinkledger.ledger.attempt_store import traced_samples
 from thinkledger.ledger.run_store import every_run, withdrawals
 from thinkledger.ledger.stored_run import StoredRun
 from thinkledger.runs.sweep.reuse import Reuse, SampleKey, Wanted, cap_of, compare_problems, lower_cap
@@ -62,16 +63,16 @@ def borrow(lenders: Iterable[Reuse], lacking: Wanted, begun: Collection[SampleKe
     for lender in lenders:
         is_chain = METHODS[lender.source.run.settings["method"]].is_chain
         problem_ids = sorted({problem_id for (problem_id, _), budgets in lacking.items() if budgets})
-        traces = {(one.problem_id, one.sample): one for one in lender.source.traces(problem_ids)}
+        traced = traced_samples(lender.source.ledger, lender.source.run.id)
         taken: set[SampleKey] = set()
         for attempt in lender.copies(problem_ids):
             key = attempt.problem_id, attempt.sample
-            would_mix = key in begun and (is_chain or key in traces)
+            would_mix = key in begun and (is_chain or key in traced)
             if attempt.budget in lacking.get(key, ()) and not would_mix:
                 lacking[key].remove(attempt.budget)
                 borrowed.attempts.append(attempt)
                 taken.add(key)
-        borrowed.traces += [trace for key, trace in traces.items() if key in taken]
+        borrowed.traces += filter(None, (lender.source.trace(*key) for key in sorted(taken & traced)))
         begun |= taken
     return borrowed
 

@@ -66,7 +66,7 @@ class Reuse:
         """
         if not self.below_tokens:
             return False
-        stored = self.source.attempts_of(self.kept_ids({problem_id for problem_id, _ in self.wanted}))
+        stored = self.source.attempts_of(self.kept_ids(_problem_ids(self.wanted)))
         answered = [one for one in stored if self._is_wanted(one) and one.verdict.status != "refused"]
         n_long = sum(not _ended_below(one, self.below_tokens) for one in answered)
         return n_long > _NEGLIGIBLE_SHARE * len(answered)
@@ -136,7 +136,7 @@ def find_reuse(
         return replace(reuse, below_tokens=lower_cap(run, asked), wanted=wanted)
 
     def worth(reuse: Reuse) -> tuple[int, int, bool]:
-        held = reuse.held(problems)
+        held = reuse.held(_problem_ids(wanted))
         n_held = sum(len(held[key].intersection(wanted[key])) for key in held.keys() & wanted.keys())
         return len(reuse.kept_ids(problems)), n_held, reuse.continues
 
@@ -180,6 +180,10 @@ def compare_problems(source: StoredRun, problems: Mapping[str, Problem], *, for_
         elif _is_scored_differently(held, problem):
             rescored[problem_id] = problem
     return Reuse(source, reworded, rescored)
+
+
+def _problem_ids(wanted: Wanted) -> set[str]:
+    return {problem_id for problem_id, _ in wanted}
 
 
 def _what_is_asked(problem: Problem) -> object:

@@ -89,7 +89,7 @@ class RunPlan:
             self._traced = {key for key in traced_samples(self._ledger, source.id) if key[0] in kept}
             self.run = source if self.reuse.continues else self.reuse.new_run(self._asked)
             self.replaces = [*self.reuse.replaces]
-        self._find_lacking(service_repeats=True)
+        self._find_lacking()
 
     def reuse_without_bias(self) -> None:
         """The service samples, so give up the replies that were kept only because they are short."""
@@ -97,7 +97,7 @@ class RunPlan:
             self.reuse = self.reuse.without_bias()
             self._find_lacking(service_repeats=False)
 
-    def _find_lacking(self, *, service_repeats: bool) -> None:
+    def _find_lacking(self, *, service_repeats: bool = True) -> None:
         held = self.reuse.held(self.problems) if self.reuse else {}
         self._lacking = {key: set(budgets) - held.get(key, set()) for key, budgets in self._wanted.items()}
         if not (self.reuse and self.n_lacking):
@@ -133,7 +133,7 @@ class RunPlan:
         grading = self.sweep.grading or self.run.grading
         self.run = self._asked.replace(grading=grading, scorer=self.run.scorer)
         self.reuse, self.borrowed, self._traced = None, Borrowed(), set()
-        self._lacking = {key: set(budgets) for key, budgets in self._wanted.items()}
+        self._find_lacking()
 
     def use(self, engine: Engine[Any, Any]) -> None:
         """Build the method on this engine from the stored settings, so that a run keeps its first wording."""
