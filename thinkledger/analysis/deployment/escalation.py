@@ -10,14 +10,13 @@ import numpy as np
 
 from thinkledger.analysis.deployment import deploying, reasons
 from thinkledger.analysis.deployment.choosing import Decision, best_within, goal_of
+from thinkledger.analysis.deployment.cost_caveats import axis_assumptions, price_warnings_of
 from thinkledger.analysis.deployment.options import (
     Axis,
     Candidate,
     Candidates,
     Measurement,
     Option,
-    axis_assumptions,
-    price_warnings_of,
     relative_costs,
 )
 from thinkledger.analysis.deployment.promises import Promise

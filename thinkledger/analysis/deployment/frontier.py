@@ -7,16 +7,8 @@ from typing import Any
 
 from thinkledger.analysis.deployment.candidates import benchmark_points, gather_candidates
 from thinkledger.analysis.deployment.choosing import cost_axis
-from thinkledger.analysis.deployment.options import (
-    Axis,
-    Candidate,
-    Candidates,
-    Evidence,
-    Option,
-    axis_assumptions,
-    price_warnings_of,
-    unknown_cost,
-)
+from thinkledger.analysis.deployment.cost_caveats import axis_assumptions, price_warnings_of, unknown_cost
+from thinkledger.analysis.deployment.options import Axis, Candidate, Candidates, Evidence, Option
 from thinkledger.analysis.deployment.published_options import usable_points
 from thinkledger.evidence.cost_warnings import price_warnings, stale_prices
 from thinkledger.evidence.query_samples import samples_of

@@ -6,14 +6,8 @@ from typing import Any
 
 from thinkledger.analysis.deployment import deploying, reasons
 from thinkledger.analysis.deployment.choosing import Decision, decide
-from thinkledger.analysis.deployment.options import (
-    Candidate,
-    Candidates,
-    Option,
-    axis_assumptions,
-    price_warnings_of,
-    unknown_cost,
-)
+from thinkledger.analysis.deployment.cost_caveats import axis_assumptions, price_warnings_of, unknown_cost
+from thinkledger.analysis.deployment.options import Candidate, Candidates, Option
 from thinkledger.analysis.deployment.promises import OpenQuestion, Promise, open_claim, open_lead, promise_of
 from thinkledger.analysis.deployment.query_costs import over_limit_percent
 from thinkledger.analysis.deployment.recommendation import Recommendation, Rung

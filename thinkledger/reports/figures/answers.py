@@ -6,7 +6,8 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from thinkledger.analysis.deployment.choosing import rule_arrays
-from thinkledger.analysis.deployment.options import Option, unknown_cost
+from thinkledger.analysis.deployment.cost_caveats import unknown_cost
+from thinkledger.analysis.deployment.options import Option
 from thinkledger.fitting.selection.rule import MOST_UNITS
 from thinkledger.fitting.significance import POWER
 from thinkledger.reports.figures.choice_figures import marked_option

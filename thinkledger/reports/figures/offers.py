@@ -7,7 +7,8 @@ from functools import cache
 
 from thinkledger.analysis.deployment import deploying, reasons
 from thinkledger.analysis.deployment.choosing import by_cost, cost_axis
-from thinkledger.analysis.deployment.options import Axis, Candidate, Option, price_warnings_of
+from thinkledger.analysis.deployment.cost_caveats import price_warnings_of
+from thinkledger.analysis.deployment.options import Axis, Candidate, Option
 from thinkledger.analysis.deployment.query_costs import query_costs
 from thinkledger.analysis.deployment.recommend import choice_warnings, expectation
 from thinkledger.evidence.cost_words import cost_remedy
